@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from archscout.data.examples import Examples, Split
 from archscout.errors import UserError
 
 _MODULES_OF_AREA = {
@@ -21,6 +20,7 @@ _MODULES_OF_AREA = {
     "networking": "ftplib http ipaddress socket socketserver ssl urllib",
 }
 LABEL_NAMES = tuple(_MODULES_OF_AREA)
+PARTS = ("train", "validation", "test")
 
 _MOST_SENTENCES_PER_AREA = 700
 _SENTENCE_WORDS = range(5, 41)
@@ -31,23 +31,26 @@ _PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z])")
 _WORD = re.compile(r"[a-z]+(?:'[a-z]+)?|[0-9]+")
 
-Sentence = tuple[str, ...]
+
+def files() -> list[Path]:
+    return [path for modules in _MODULES_OF_AREA.values() for path in _source_files(_library(), modules)]
 
 
-def load(split: Split) -> Examples:
-    texts, labels = [], []
-    for label, sentences in enumerate(_sentences_by_area(Path(sysconfig.get_path("stdlib")))):
+def read(part: str) -> Iterator[tuple[str, int]]:
+    for label, sentences in enumerate(_sentences_by_area(_library())):
         for position, sentence in enumerate(sentences):
-            if _DEALING_ORDER[position % len(_DEALING_ORDER)] == split:
-                texts.append(sentence)
-                labels.append(label)
-    return Examples.from_texts(texts, labels)
+            if _DEALING_ORDER[position % len(_DEALING_ORDER)] == part:
+                yield sentence, label
+
+
+def _library() -> Path:
+    return Path(sysconfig.get_path("stdlib"))
 
 
 @cache
-def _sentences_by_area(library: Path) -> list[list[Sentence]]:
+def _sentences_by_area(library: Path) -> list[list[str]]:
     areas = [
-        {sentence for module in modules.split() for sentence in _module_sentences(library, module)}
+        {sentence for path in _source_files(library, modules) for sentence in _file_sentences(path)}
         for modules in _MODULES_OF_AREA.values()
     ]
     if not all(areas):
@@ -58,16 +61,20 @@ def _sentences_by_area(library: Path) -> list[list[Sentence]]:
     return [sorted(area, key=_stable_hash)[:_MOST_SENTENCES_PER_AREA] for area in unambiguous]
 
 
-def _stable_hash(sentence: Sentence) -> bytes:
-    return hashlib.sha256(" ".join(sentence).encode()).digest()
+def _stable_hash(sentence: str) -> bytes:
+    return hashlib.sha256(sentence.encode()).digest()
 
 
-def _module_sentences(library: Path, module: str) -> Iterator[Sentence]:
+def _source_files(library: Path, modules: str) -> list[Path]:
     # Some modules became packages between Python versions.
-    for path in [*library.glob(f"{module}.py"), *library.glob(f"{module}/**/*.py")]:
-        if "test" not in path.relative_to(library).parts:
-            for docstring in _docstrings(ast.parse(path.read_bytes())):
-                yield from _sentences(docstring)
+    patterns = [pattern for module in modules.split() for pattern in (f"{module}.py", f"{module}/**/*.py")]
+    paths = [path for pattern in patterns for path in library.glob(pattern)]
+    return sorted(path for path in paths if "test" not in path.relative_to(library).parts)
+
+
+def _file_sentences(path: Path) -> Iterator[str]:
+    for docstring in _docstrings(ast.parse(path.read_bytes())):
+        yield from _sentences(docstring)
 
 
 def _docstrings(node: ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[str]:
@@ -78,10 +85,10 @@ def _docstrings(node: ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFun
             yield from _docstrings(child)
 
 
-def _sentences(docstring: str) -> Iterator[Sentence]:
+def _sentences(docstring: str) -> Iterator[str]:
     for paragraph in _PARAGRAPH_BREAK.split(docstring):
         if ">>>" not in paragraph:
             for text in _SENTENCE_BREAK.split(paragraph):
-                words = tuple(_WORD.findall(text.lower()))
+                words = _WORD.findall(text.lower())
                 if len(words) in _SENTENCE_WORDS:
-                    yield words
+                    yield " ".join(words)

@@ -1,11 +1,10 @@
 """Where named files are: the user's data folder, then the cache, and otherwise a checked download."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-
-import pooch
-import requests
 
 from archscout.console import console
 from archscout.data.progress import byte_progress
@@ -21,7 +20,8 @@ class Download:
 
     path: str
     folder_address: str
-    sha256: str
+    checksum: str
+    algorithm: str = "sha256"
 
     @property
     def address(self) -> str:
@@ -35,7 +35,25 @@ def data_folder() -> Path | None:
 
 
 def cache_folder() -> Path:
-    return _folder_named_by("ARCHSCOUT_CACHE") or Path(pooch.os_cache("archscout"))
+    if folder := _folder_named_by("ARCHSCOUT_CACHE"):
+        return folder
+    import pooch
+
+    return Path(pooch.os_cache("archscout"))
+
+
+@contextmanager
+def private_folder(name: str) -> Iterator[Path]:
+    """A folder in the cache that only this user can open, to write their texts in."""
+    folder = cache_folder() / name
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        yield folder
+    except OSError as error:
+        raise UserError(
+            f"Cannot keep the data in {folder}: {error}. "
+            "Set ARCHSCOUT_CACHE to a folder that you can write to, with room for a copy of the texts."
+        ) from error
 
 
 def locate(download: Download, *alternatives: str, stand_in: str | None = None) -> Path:
@@ -57,6 +75,8 @@ def _folder_named_by(variable: str) -> Path | None:
 
 
 def _retrieve(download: Download) -> Path:
+    import pooch
+
     target = cache_folder() / download.path
     if folder := data_folder():
         console.print(f"{download.path} is not in {folder} (ARCHSCOUT_DATA).")
@@ -64,7 +84,8 @@ def _retrieve(download: Download) -> Path:
     pooch.get_logger().setLevel("WARNING")  # It would repeat the line above.
     try:
         # pooch writes to a temporary file, and renames it only when the checksum matches.
-        pooch.retrieve(download.address, f"sha256:{download.sha256}", target.name, target.parent, downloader=_stream)
+        known_hash = f"{download.algorithm}:{download.checksum}"
+        pooch.retrieve(download.address, known_hash, target.name, target.parent, downloader=_stream)
     except (OSError, ValueError) as error:
         raise UserError(
             f"Could not download {download.address}: {_cause(error, download)}. "
@@ -74,6 +95,8 @@ def _retrieve(download: Download) -> Path:
 
 
 def _stream(address: str, destination: str, _pooch: object) -> None:
+    import requests
+
     with requests.get(address, stream=True, timeout=_TIMEOUT_SECONDS) as response:
         response.raise_for_status()
         total = int(response.headers.get("Content-Length", 0)) or None
@@ -86,6 +109,8 @@ def _stream(address: str, destination: str, _pooch: object) -> None:
 
 def _cause(error: OSError | ValueError, download: Download) -> str:
     """A few words in place of the nested messages of requests and urllib3."""
+    import requests
+
     match error:
         case requests.HTTPError(response=response) if response is not None:
             return f"the server answered {response.status_code} {response.reason}"
@@ -97,4 +122,4 @@ def _cause(error: OSError | ValueError, download: Download) -> str:
             return "the server could not be reached"
         case OSError():
             return str(error).rstrip(".")
-    return f"what arrived does not have the expected SHA-256 checksum, {download.sha256}"
+    return f"what arrived does not have the expected {download.algorithm.upper()} checksum, {download.checksum}"

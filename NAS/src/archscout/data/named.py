@@ -1,43 +1,108 @@
-"""The data sets that can be asked for by name. A new one is a module that loads its splits, and an entry here."""
+"""The data sets that can be asked for by name. A new one is a module that reads its parts, and an entry here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 
-from archscout.data import demo, sst
-from archscout.data.examples import Examples, Split
+import numpy as np
+
+from archscout.data import demo, sst, zhang
+from archscout.data.readers import Columns
+from archscout.data.splits import hash_texts, split_rows
+from archscout.data.store import Layout, TextWriter
 from archscout.errors import UserError
 
-_SST_GLOVE_EXTRACT = "glove/glove.840B.300d.sst.txt.gz"
+_CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True)
 class NamedSet:
     name: str
     label_names: tuple[str, ...]
-    default_vectors: str
-    load: Callable[[Split], Examples]
-    # Finds a split's files, downloading them if need be, without reading them.
-    locate: Callable[[Split], object] = lambda split: None
+    # As published. Without "validation", some of "train" is held out. "refit" stands in for validation in the refit.
+    parts: tuple[str, ...]
+    # A part's texts, each with the number of its label.
+    read: Callable[[str], Iterator[tuple[str, int]]]
+    # A part's files, downloaded if need be, but not read.
+    locate: Callable[[str], list[Path]]
+    default_vectors: str = "glove"
+    pretokenised: bool = False
     # A file under the data folder that has GloVe's vectors for this set's words only.
     glove_extract: str | None = None
+    published_rows: dict[str, int] | None = None
+
+    def files(self) -> list[Path]:
+        return list(dict.fromkeys(path for part in self.parts for path in self.locate(part)))
+
+    def chunks(self, part: str, notes: list[str]) -> Iterator[tuple[list[str], list[int]]]:
+        """Adds to `notes` if the part turns out not to be the published one."""
+        examples, rows = self.read(part), 0
+        while chunk := list(islice(examples, _CHUNK_ROWS)):
+            rows += len(chunk)
+            yield [text for text, _ in chunk], [label for _, label in chunk]
+        if not rows:
+            raise UserError(f"The {part} split of {self.name} has no examples. Replace its file with a whole copy.")
+        if self.published_rows and (published := self.published_rows.get(part, rows)) != rows:
+            notes.append(
+                f"This is not the full {self.name}: its {part} file gives {rows:,} examples and the published one "
+                f"{published:,}, so scores cannot be compared with published ones."
+            )
+
+    def fill(self, writer: TextWriter) -> Layout:
+        notes: list[str] = []
+        label_chunks, hash_chunks, rows_of_split = [], [], {}
+        for part in self.parts:
+            first = len(writer)
+            for texts, chunk_labels in self.chunks(part, notes):
+                writer.add(texts)
+                label_chunks.append(np.array(chunk_labels, np.int32))
+                if "validation" not in self.parts:
+                    hash_chunks.append(hash_texts(texts))
+            rows_of_split[part] = np.arange(first, len(writer))
+        labels = np.concatenate(label_chunks)
+        if hash_chunks:
+            hashes = np.concatenate(hash_chunks)
+            train = rows_of_split["train"]
+            rows_of_split |= split_rows(train, labels, hashes, np.zeros_like(hashes), validation=True, test=False)
+            if not len(rows_of_split["validation"]):
+                raise UserError(f"The train split of {self.name} is too small. Replace its file with a whole copy.")
+        return Layout(labels, rows_of_split, self.label_names, Columns(), notes)
 
 
-@dataclass(frozen=True)
-class SearchData:
-    """All that search and tuning may see. The test split is left out on purpose."""
+def _treebank(
+    name: str, label_names: tuple[str, ...], read: Callable[[str], Iterator[tuple[str, int]]], rows: tuple[int, ...]
+) -> NamedSet:
+    return NamedSet(
+        name,
+        label_names,
+        sst.PARTS,
+        read,
+        lambda part: [sst.locate_part(part).path],
+        pretokenised=True,
+        glove_extract="glove/glove.840B.300d.sst.txt.gz",
+        published_rows=dict(zip(sst.PARTS, rows, strict=False)),
+    )
 
-    name: str
-    train: Examples
-    validation: Examples
-    label_names: tuple[str, ...]
+
+def _csv_set(name: str, csv_set: zhang.CsvSet) -> NamedSet:
+    return NamedSet(
+        name,
+        csv_set.label_names,
+        zhang.PARTS,
+        csv_set.read,
+        lambda part: [csv_set.locate_part(part).path],
+        published_rows=dict(zip(zhang.PARTS, csv_set.rows, strict=True)),
+    )
 
 
 NAMED_SETS = {
     entry.name: entry
     for entry in (
-        NamedSet("demo", demo.LABEL_NAMES, "none", demo.load),
-        NamedSet("sst", sst.LABEL_NAMES, "glove", sst.load, sst.locate_split, _SST_GLOVE_EXTRACT),
-        NamedSet("sst-b", sst.BINARY_LABEL_NAMES, "glove", sst.load_binary, sst.locate_split, _SST_GLOVE_EXTRACT),
+        NamedSet("demo", demo.LABEL_NAMES, demo.PARTS, demo.read, lambda _: demo.files(), "none", pretokenised=True),
+        _treebank("sst", sst.LABEL_NAMES, sst.read, (318_582, 1_101, 2_210)),
+        _treebank("sst-b", sst.BINARY_LABEL_NAMES, sst.read_binary, (98_794, 872, 1_821)),
+        *(_csv_set(name, csv_set) for name, csv_set in zhang.SETS.items()),
     )
 }
 
@@ -46,19 +111,3 @@ def named_set(name: str) -> NamedSet:
     if name.lower() not in NAMED_SETS:
         raise UserError(f"There is no data set named {name!r}. Choose one of: {', '.join(NAMED_SETS)}.")
     return NAMED_SETS[name.lower()]
-
-
-def load_search_data(name: str) -> SearchData:
-    entry = named_set(name)
-    return SearchData(entry.name, _load(entry, "train"), _load(entry, "validation"), entry.label_names)
-
-
-def load_test(name: str) -> Examples:
-    return _load(named_set(name), "test")
-
-
-def _load(entry: NamedSet, split: Split) -> Examples:
-    examples = entry.load(split)
-    if not len(examples):
-        raise UserError(f"The {split} split of {entry.name} has no examples. Replace its file with a whole copy.")
-    return examples

@@ -1,13 +1,14 @@
-"""Lines of UTF-8 text from a plain, gzipped or zipped file, without unpacking it."""
+"""Lines of UTF-8 text from a plain or gzipped file, a zip or a .tgz, without unpacking it."""
 
 import gzip
 import io
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Generator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 from archscout.data.progress import byte_progress
@@ -18,7 +19,7 @@ _LINES_BETWEEN_REPORTS = 2000
 
 @dataclass(frozen=True)
 class TextFile:
-    """`member` names the text inside a zip; a zip that holds one file needs none."""
+    """`member` names the text inside a zip, or the end of its path inside a .tgz. A zip that holds one file needs none."""
 
     path: Path
     member: str | None = None
@@ -34,8 +35,8 @@ class TextFile:
         try:
             with ExitStack() as stack:
                 stored = stack.enter_context(self.path.open("rb"))
-                text = stack.enter_context(io.TextIOWrapper(self._unpacked(stored), encoding="utf-8-sig"))
                 report = stack.enter_context(byte_progress(f"Reading {self.path.name}", self.path.stat().st_size))
+                text = stack.enter_context(io.TextIOWrapper(self._unpacked(stored, stack), encoding="utf-8-sig"))
                 for number, line in enumerate(text, 1):
                     if number % _LINES_BETWEEN_REPORTS == 0:
                         report(stored.tell())
@@ -43,19 +44,33 @@ class TextFile:
                         yield number, line
         except UnicodeDecodeError as error:
             raise UserError(f"{self} is not UTF-8 text. Save it as UTF-8.") from error
-        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise UserError(f"{self.path} is damaged or incomplete ({error}). Replace it with a whole copy.") from error
         except (OSError, NotImplementedError) as error:
             raise UserError(f"Cannot read {self}: {error}") from error
 
-    def _unpacked(self, stored: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
+    def _unpacked(self, stored: IO[bytes], stack: ExitStack) -> IO[bytes] | gzip.GzipFile:
         match self.path.suffix.lower():
             case ".gz":
                 return gzip.GzipFile(fileobj=stored)
             case ".zip":
                 archive = zipfile.ZipFile(stored)
                 return archive.open(self._member_of(archive))
+            case ".tgz":
+                return self._tar_member(stack.enter_context(tarfile.TarFile.gzopen(self.path, fileobj=stored)))
         return stored
+
+    def _tar_member(self, archive: tarfile.TarFile) -> IO[bytes]:
+        for entry in archive:
+            wanted = self.member and entry.isfile() and PurePosixPath(entry.name).match(self.member)
+            if wanted and (content := archive.extractfile(entry)):
+                return content
+        if self.member is None:
+            raise UserError(f"{self.path} is an archive. Unpack it and name the file to use.")
+        raise self._missing_member()
+
+    def _missing_member(self) -> UserError:
+        return UserError(f"{self.path} does not hold {self.member}. Replace it with the original archive.")
 
     def _member_of(self, archive: zipfile.ZipFile) -> str:
         # The Finder adds a __MACOSX folder to the zips it makes.
@@ -65,5 +80,5 @@ class TextFile:
                 raise UserError(f"{self.path} holds {len(names)} files {names[:8]}. Unzip it and name the one to use.")
             return names[0]
         if self.member not in names:
-            raise UserError(f"{self.path} does not hold {self.member}. Replace it with the original archive.")
+            raise self._missing_member()
         return self.member

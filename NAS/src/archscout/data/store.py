@@ -1,0 +1,126 @@
+"""Data sets as they are kept in the cache: read and split once, then opened at once by any process.
+
+A store is two files. KEY.txt has every text in UTF-8, end to end. KEY.npz says where each lies, its label and its
+split. It is written last, so a store that has it is whole.
+"""
+
+import json
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archscout.data.downloads import private_folder
+from archscout.data.examples import Examples
+from archscout.data.readers import Columns
+from archscout.errors import UserError
+from archscout.files import replacing
+
+# Part of every key. Raise it when the format changes, or the way any file is read or split.
+VERSION = 1
+
+_CHUNK_BYTES = 1 << 20
+_STRING_OVERHEAD_BYTES = 64
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the stored texts are. A row may be in no split."""
+
+    labels: NDArray[np.int32]
+    rows_of_split: dict[str, NDArray[np.int64]]
+    label_names: tuple[str, ...]
+    columns: Columns
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Store:
+    key: str
+    splits: dict[str, Examples]
+    label_names: tuple[str, ...]
+    columns: Columns
+    notes: list[str]
+
+
+class TextWriter:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.byte_counts = array("q")
+        self.character_counts = array("i")
+
+    def __len__(self) -> int:
+        return len(self.byte_counts)
+
+    def add(self, texts: Sequence[str]) -> None:
+        encoded = [text.encode(errors="replace") for text in texts]  # JSON can spell half of a surrogate pair.
+        self._file.write(b"".join(encoded))
+        self.byte_counts.extend(map(len, encoded))
+        self.character_counts.extend(map(len, texts))
+
+
+def open_store(key: str, fill: Callable[[TextWriter], Layout]) -> Store:
+    """`fill` is called only if the cache lacks this key."""
+    with private_folder("datasets") as folder:
+        texts, index = folder / f"{key}.txt", folder / f"{key}.npz"
+        if not (index.exists() and texts.exists()):
+            _write(texts, index, fill)
+    return _read(key, texts, index)
+
+
+def _write(texts: Path, index: Path, fill: Callable[[TextWriter], Layout]) -> None:
+    with replacing(texts) as draft, draft.open("wb") as file:
+        draft.chmod(0o600)
+        writer = TextWriter(file)
+        layout = fill(writer)
+    about = {
+        "version": VERSION,
+        "splits": list(layout.rows_of_split),
+        "label_names": layout.label_names,
+        "columns": asdict(layout.columns),
+        "notes": layout.notes,
+    }
+    with replacing(index) as draft:
+        np.savez(
+            draft,
+            about=np.frombuffer(json.dumps(about).encode(), np.uint8),
+            offsets=np.concatenate([[0], np.cumsum(writer.byte_counts)]),
+            sizes=np.asarray(writer.character_counts, np.int32),
+            labels=layout.labels,
+            allow_pickle=False,
+            **layout.rows_of_split,
+        )
+        draft.chmod(0o600)
+
+
+def _read(key: str, texts: Path, index: Path) -> Store:
+    with np.load(index) as arrays:
+        about = json.loads(arrays["about"].tobytes())
+        offsets, sizes, labels = arrays["offsets"], arrays["sizes"], arrays["labels"]
+        rows_of_split = {split: arrays[split] for split in about["splits"]}
+    if texts.stat().st_size != offsets[-1]:
+        raise UserError(f"{texts} is damaged. Delete it, and it will be made again.")
+    splits = {
+        split: Examples(partial(_read_texts, texts, offsets, rows), np.arange(len(rows)), labels[rows], sizes[rows])
+        for split, rows in rows_of_split.items()
+    }
+    text = about["columns"].pop("text")
+    columns = Columns(text=text and tuple(text), **about["columns"])
+    return Store(key, splits, tuple(about["label_names"]), columns, about["notes"])
+
+
+def _read_texts(path: Path, offsets: NDArray[np.int64], rows: NDArray[np.int64]) -> Iterator[list[str]]:
+    """Only these rows are read, so a small split of a large store is quick."""
+    chunk_of_row = np.cumsum(offsets[rows + 1] - offsets[rows] + _STRING_OVERHEAD_BYTES) // _CHUNK_BYTES
+    with path.open("rb") as file:
+        for chunk in np.split(rows, np.flatnonzero(np.diff(chunk_of_row)) + 1):
+            texts = []
+            for start, end in zip(offsets[chunk].tolist(), offsets[chunk + 1].tolist(), strict=True):
+                file.seek(start)
+                texts.append(file.read(end - start).decode())
+            yield texts
