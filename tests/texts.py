@@ -4,6 +4,7 @@ import numpy as np
 
 from archscout.data.corpus import Corpus, EncodedTexts
 from archscout.data.packing import BatchShape, pack
+from archscout.data.words import WordRules
 
 
 def encoded(lists, labels=None):
@@ -40,4 +41,7 @@ def keyword_corpus(words=30, width=12):
 
     vectors = rng.uniform(-0.25, 0.25, (words, width)).astype(np.float32)
     vectors[0] = 0
-    return Corpus("keywords", split(600), split(150), ("a", "b", "c"), tuple(map(str, range(words))), vectors, [])
+    refit = split(750)
+    splits = refit.select(slice(600)), refit.select(slice(600, None)), refit
+    tokeniser = WordRules().tokeniser([str(word) for word in range(2, words)])
+    return Corpus("keywords", *splits, ("a", "b", "c"), tokeniser, vectors, words, False, "none", [])

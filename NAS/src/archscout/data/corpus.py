@@ -1,28 +1,29 @@
 """A data set as a network takes it: token ids, labels and a starting embedding table."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.examples import Examples
-from archscout.data.named import load_search_data, named_set
-from archscout.data.vectors import WordVectors, choose_vectors, load_vectors, locate_vectors
+from archscout.data.token_cache import batches, cache_entry, read_tokens, write_tokens
+from archscout.data.tokeniser import PADDING_ID, RESERVED_WORDS, Tokeniser
+from archscout.data.vectors import Vectors, locate_vectors
+from archscout.data.vocabulary import choose_vocabulary
 from archscout.errors import UserError
 
-PADDING_ID, UNKNOWN_ID = 0, 1
-_RESERVED_WORDS = ("<pad>", "<unk>")
-_DEFAULT_WIDTH = 300
-_RANDOM_BOUND = 0.25
+if TYPE_CHECKING:
+    from archscout.data.datasets import SearchData
+
+_SAMPLE_CHARACTERS = 30_000_000
+_PUBLISHED_BOUND = 0.25
 
 
 @dataclass(frozen=True)
 class EncodedTexts:
     """Text i is `tokens[starts[i] : starts[i] + lengths[i]]`, never empty. Texts may share tokens."""
 
-    tokens: NDArray[np.int32]
+    tokens: NDArray[np.integer]
     starts: NDArray[np.int64]
     lengths: NDArray[np.int32]
     labels: NDArray[np.int32]
@@ -30,123 +31,106 @@ class EncodedTexts:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def select(self, chosen: NDArray[np.bool_] | NDArray[np.integer] | slice) -> "EncodedTexts":
+        return EncodedTexts(self.tokens, self.starts[chosen], self.lengths[chosen], self.labels[chosen])
+
 
 @dataclass(frozen=True)
 class Corpus:
-    """`words` names the rows of `vectors`. `notes` are sentences for the user about what was loaded."""
+    """`notes` are sentences for the user about the tokens and the vectors."""
 
     name: str
     train: EncodedTexts
     validation: EncodedTexts
+    refit: EncodedTexts  # the training texts, then those added once every choice is made
     label_names: tuple[str, ...]
-    words: tuple[str, ...]
-    vectors: NDArray[np.float32]
+    tokeniser: Tokeniser
+    vectors: NDArray[np.float32]  # a row for each id
+    seen: int  # the ids below it hold every token of the texts that the vocabulary was chosen on
+    pretrained: bool
+    vectors_name: str  # never "auto", and absolute if it is a path
     notes: list[str]
 
 
-def fetch(data: str, vectors: str | None) -> None:
-    """Check the names and do any downloads that `prepare_corpus` would, without reading the files."""
-    _fetch(data, vectors)
+def fetch_vectors(data: "SearchData", vectors: str | None) -> None:
+    """Do the downloads that `prepare_corpus` would."""
+    locate_vectors(data, vectors)
 
 
 def prepare_corpus(
-    data: str,
+    data: "SearchData",
     *,
     vectors: str | None,
     max_length: int,
+    vocabulary: int = 50_000,
     min_count: int = 1,
     train_share: float = 1.0,
     validation_share: float = 1.0,
+    repeats: bool = True,
     seed: int = 0,
 ) -> Corpus:
-    """`vectors` is `glove`, `none`, a file's path, or None for the set's default."""
-    if max_length < 1:
-        raise UserError(f"max_length must be at least 1, not {max_length}.")
-    vector_file = _fetch(data, vectors)
-    loaded = load_search_data(data)
+    """`vectors=None` is the data's default. `repeats=False` keeps one of each (text, label) in train and in refit."""
+    for name, value, least in ("max_length", max_length, 1), ("vocabulary", vocabulary, len(RESERVED_WORDS) + 1):
+        if value < least:
+            raise UserError(f"{name} must be at least {least}, not {value}.")
     # Separate streams, so that changing one share leaves the other draws alone.
     train_rng, validation_rng, table_rng = np.random.default_rng(seed).spawn(3)
-    whole_train = _keep_share(loaded.train, train_share, train_rng)
-    whole_validation = _keep_share(loaded.validation, validation_share, validation_rng)
-    train, validation = _cut(whole_train, max_length), _cut(whole_validation, max_length)
+    train = data.train.select(_share_of(len(data.train), train_share, train_rng))
+    validation_rows = _share_of(len(data.validation), validation_share, validation_rng)
+    located = locate_vectors(data, vectors)
 
-    pretrained = WordVectors({}, np.empty((0, _DEFAULT_WIDTH), np.float32))
-    if vector_file:
-        # Asking for every word, kept or not, lets one cache entry serve all settings.
-        pretrained = load_vectors(vector_file, loaded.train.words + loaded.validation.words)
-    counts = Counter(train.used_words())
-    vocabulary = [word for word, count in counts.most_common() if count >= min_count]
-    vocabulary += sorted((pretrained.rows.keys() & validation.used_words()).difference(vocabulary))
-    words = (*_RESERVED_WORDS, *vocabulary)
+    # The stored texts are train and the addition, which together are the refit, then validation unless it is that.
+    parts = [train, data.added_for_refit]
+    if data.added_for_refit is not data.validation:
+        parts.append(data.validation)
+    drawn = (train_share, seed) if train_share < 1 else None
+    with cache_entry(data.key, len(parts), drawn, located.stamp(), vocabulary, min_count) as folder:
+        if (stored := read_tokens(folder)) is None:
+            samples = [list(batches(examples.sample(_SAMPLE_CHARACTERS))) for examples in (train, data.validation)]
+            options = {"size": vocabulary, "min_count": min_count}
+            chosen = choose_vocabulary(located.source, *samples, pretokenised=data.pretokenised, **options)
+            stored = write_tokens(folder, chosen, parts)
 
-    notes = [
-        f"{loaded.name}: {len(train):,} training and {len(validation):,} validation examples, "
-        f"{len(loaded.label_names)} classes, {len(vocabulary):,} words.",
-        _vectors_note(vector_file, named_set(data).glove_extract, pretrained, counts),
-    ]
-    for split, whole, cut in (("training", whole_train, train), ("validation", whole_validation, validation)):
-        if lost := (whole.lengths - cut.lengths).sum():
-            notes.append(
-                f"A maximum length of {max_length} cuts off {lost / whole.lengths.sum():.2%} of {split} tokens."
-            )
+    whole = stored.lengths
+    labels = np.concatenate([part.labels for part in parts])
+    texts = EncodedTexts(stored.tokens, np.cumsum(whole, dtype=np.int64) - whole, whole.clip(max=max_length), labels)
+    refit_rows = np.arange(len(train) + len(data.added_for_refit))
+    if not repeats:
+        refit_rows = np.sort(np.unique(stored.fingerprints[refit_rows], return_index=True)[1])
+    train_rows = refit_rows[refit_rows < len(train)]
+    validation_rows += len(texts) - len(data.validation)
+
+    notes = [*located.notes, *stored.vocabulary.notes]
+    for split, rows in ("training", train_rows), ("validation", validation_rows):
+        if lost := (whole[rows] - texts.lengths[rows]).sum():
+            share = max(lost / whole[rows].sum(), 0.0001)
+            notes.append(f"A maximum length of {max_length:,} cuts off {share:.2%} of {split} tokens.")
     return Corpus(
-        name=loaded.name,
-        train=encode(train, words, max_length),
-        validation=encode(validation, words, max_length),
-        label_names=loaded.label_names,
-        words=words,
-        vectors=_embedding_table(words, pretrained, table_rng),
+        name=data.name,
+        train=texts.select(train_rows),
+        validation=texts.select(validation_rows),
+        refit=texts.select(refit_rows),
+        label_names=data.label_names,
+        tokeniser=stored.vocabulary.tokeniser,
+        vectors=_starting_table(stored.vocabulary.table, located, table_rng),
+        seen=stored.vocabulary.seen,
+        pretrained=located.source is not None,
+        vectors_name=located.name,
         notes=notes,
     )
 
 
-def encode(examples: Examples, words: tuple[str, ...], max_length: int) -> EncodedTexts:
-    """Token ids under a corpus's `words`. An empty text becomes one unknown token."""
-    ids = _ids(words)
-    tokens = np.array([ids.get(word, UNKNOWN_ID) for word in examples.words] + [UNKNOWN_ID], np.int32)
-    starts = np.where(examples.lengths > 0, examples.starts, len(tokens) - 1)
-    return EncodedTexts(tokens, starts, examples.lengths.clip(1, max_length), examples.labels)
-
-
-def _fetch(data: str, vectors: str | None) -> Path | None:
-    """Both names are checked before anything is downloaded. Returns the vector file, if there is one."""
-    entry = named_set(data)
-    choice = choose_vectors(entry.default_vectors if vectors is None else vectors)
-    entry.locate("train")
-    entry.locate("validation")
-    return locate_vectors(choice, entry.glove_extract)
-
-
-def _ids(words: tuple[str, ...]) -> dict[str, int]:
-    """The reserved rows are left out, so a text that says "<pad>" is not taken for padding."""
-    return {word: row for row, word in enumerate(words) if row >= len(_RESERVED_WORDS)}
-
-
-def _keep_share(examples: Examples, share: float, rng: np.random.Generator) -> Examples:
+def _share_of(count: int, share: float, rng: np.random.Generator) -> NDArray[np.int64]:
     if not 0 < share <= 1:
         raise UserError(f"A share of the examples must be above 0 and at most 1, not {share}.")
-    count = max(1, round(share * len(examples)))
-    return examples.select(np.sort(rng.permutation(len(examples))[:count]))
+    return np.arange(count) if share == 1 else np.sort(rng.permutation(count)[: max(1, round(share * count))])
 
 
-def _cut(examples: Examples, max_length: int) -> Examples:
-    return replace(examples, lengths=np.minimum(examples.lengths, max_length))
-
-
-def _embedding_table(words: tuple[str, ...], pretrained: WordVectors, rng: np.random.Generator) -> NDArray[np.float32]:
-    table = rng.uniform(-_RANDOM_BOUND, _RANDOM_BOUND, (len(words), pretrained.matrix.shape[1])).astype(np.float32)
+def _starting_table(table: NDArray[np.float32], vectors: Vectors, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Rows without a vector start uniform: as published, or for other vectors with the spread of the rest."""
+    missing = ~np.isfinite(table).all(axis=1)
+    published = vectors.name in ("glove", "none") or missing.all()
+    bound = _PUBLISHED_BOUND if published else 3**0.5 * float(table[~missing].std())
+    table[missing] = rng.uniform(-bound, bound, (missing.sum(), table.shape[1]))
     table[PADDING_ID] = 0
-    sources = {row: pretrained.rows[word] for word, row in _ids(words).items() if word in pretrained.rows}
-    table[list(sources)] = pretrained.matrix[list(sources.values())]
     return table
-
-
-def _vectors_note(file: Path | None, extract: str | None, pretrained: WordVectors, counts: Counter[str]) -> str:
-    if file is None:
-        return "No pretrained vectors: every word starts at random."
-    source = f"{file} (an extract for this set, not the full GloVe)" if extract and file.match(extract) else file
-    covered = [count for word, count in counts.items() if word in pretrained.rows]
-    return (
-        f"Vectors from {source} cover {len(covered) / len(counts):.1%} of training words "
-        f"and {sum(covered) / counts.total():.1%} of their occurrences."
-    )

@@ -1,9 +1,9 @@
 """The GloVe text format: on each line a word, then its numbers."""
 
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from contextlib import closing
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,41 @@ from archscout.errors import UserError
 # Not \S, because words may hold no-break and other Unicode spaces.
 _FIELD = re.compile(r"[^ \t\n]+")
 _HEADER = re.compile(r"\s*[0-9]+\s+([1-9][0-9]*)\s*")
+_TREEBANK_ESCAPES = {
+    "-LRB-": "(",
+    "-RRB-": ")",
+    "-LSB-": "[",
+    "-RSB-": "]",
+    "-LCB-": "{",
+    "-RCB-": "}",
+    "\\/": "/",
+    "\\*": "*",
+}
 
 
-def read_glove(file: TextFile, wanted: Set[str]) -> dict[str, NDArray[np.float32]]:
+def first_words(file: TextFile, count: int) -> list[str]:
+    """The distinct words that begin the first lines. Published files are in order of falling frequency."""
+    with closing(file.numbered_lines()) as lines:
+        words = (_FIELD.search(line) for _, line in islice(lines, count))
+        return list(dict.fromkeys(word[0] for word in words if word))
+
+
+def look_up(file: TextFile, words: Iterable[str]) -> dict[str, NDArray[np.floating]]:
+    """Each word is tried as typed, then without treebank escapes, then lower-cased, then capitalised."""
+    spellings = {word: _spellings(word) for word in words}
+    in_file = _read(file, set(chain.from_iterable(spellings.values())))
+    best = {word: next(filter(in_file.__contains__, options), None) for word, options in spellings.items()}
+    return {word: in_file[spelling] for word, spelling in best.items() if spelling}
+
+
+def _spellings(word: str) -> tuple[str, ...]:
+    unescaped = word
+    for escape, character in _TREEBANK_ESCAPES.items():
+        unescaped = unescaped.replace(escape, character)
+    return word, unescaped, unescaped.lower(), unescaped.capitalize()
+
+
+def _read(file: TextFile, wanted: Set[str]) -> dict[str, NDArray[np.float32]]:
     """The vectors of the wanted words. Other lines are passed over unparsed, and a repeated word keeps its first."""
     found: dict[str, NDArray[np.float32]] = {}
     with closing(file.numbered_lines()) as lines, np.errstate(over="ignore"):

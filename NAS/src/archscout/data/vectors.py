@@ -1,112 +1,111 @@
-"""Pretrained word vectors: which file a name means, how words are looked up, and a cache of what was found."""
+"""Pretrained vectors: what a name means, and where its files are."""
 
-import hashlib
-import json
-import zipfile
-from collections.abc import Iterable
+import difflib
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
-from archscout.console import console
-from archscout.data.downloads import Download, cache_folder, locate
-from archscout.data.glove import read_glove
-from archscout.data.textfile import TextFile
+from archscout.data.downloads import Download, locate
+from archscout.data.hub import ModelFiles, model_from_hub, model_in_folder
+from archscout.data.language import is_english
+from archscout.data.token_cache import cache_entry
 from archscout.errors import UserError
-from archscout.files import replacing
+from archscout.files import read_json, write_json
 
+if TYPE_CHECKING:
+    from archscout.data.datasets import SearchData
+
+VECTOR_NAMES = ("auto", "glove", "none")
+ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 GLOVE = Download(
     "glove/glove.840B.300d.zip",
     "https://nlp.stanford.edu/data",
     "c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f",
 )
-VECTOR_NAMES = {"glove": GLOVE, "none": None}
-# Raise this when the cache's layout or the rules of look-up change.
-_CACHE_VERSION = 1
-_TREEBANK_ESCAPES = {
-    "-LRB-": "(",
-    "-RRB-": ")",
-    "-LSB-": "[",
-    "-RSB-": "]",
-    "-LCB-": "{",
-    "-RCB-": "}",
-    "\\/": "/",
-    "\\*": "*",
-}
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_FILE_ENDINGS = (".txt", ".vec", ".gz", ".zip", ".bin", ".json", ".safetensors")
+_LANGUAGE_SAMPLE_CHARACTERS = 300_000
 
 
 @dataclass(frozen=True)
-class WordVectors:
-    """`rows` gives the row of `matrix` for each word that was asked for and found."""
+class Vectors:
+    """`source` is a model, a GloVe text file or nothing. `notes` tell the user of choices made for them."""
 
-    rows: dict[str, int]
-    matrix: NDArray[np.float32]
+    name: str
+    source: ModelFiles | Path | None
+    notes: tuple[str, ...] = ()
+
+    def stamp(self) -> list[object]:
+        """Changes when the files do."""
+        source = self.source
+        files = [source.tokeniser, source.weights] if isinstance(source, ModelFiles) else [source] if source else []
+        # The change time catches a file replaced by a tool that restores modification times.
+        return [[str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns] for file in files]
 
 
-def choose_vectors(name: str) -> Download | Path | None:
-    """What `glove`, `none` or a path stands for. Nothing is downloaded yet."""
+def is_vector_path(name: str, base_folder: Path = Path()) -> bool:
+    """Whether `name` means a file or folder, seen from `base_folder`, and not a keyword or a model on the hub."""
     if name.lower() in VECTOR_NAMES:
-        return VECTOR_NAMES[name.lower()]
-    path = Path(name).expanduser()
-    if not path.is_file():
-        raise UserError(f"There are no vectors named {name!r}. Give glove, none, or the path of a GloVe text file.")
-    return path
+        return False
+    could_be_on_hub = _HUB_NAME.fullmatch(name) and not name.lower().endswith(_FILE_ENDINGS)
+    return not could_be_on_hub or os.path.exists(base_folder / name)  # noqa: PTH110  Path.exists fails on long names.
 
 
-def locate_vectors(choice: Download | Path | None, extract: str | None = None) -> Path | None:
-    """The chosen file, downloaded if need be. An `extract` in the data folder stands in for the published file."""
-    if not isinstance(choice, Download):
-        return choice
-    stem = choice.path.removesuffix(".zip")
-    return locate(choice, f"{stem}.txt", f"{stem}.txt.gz", stand_in=extract)
+def check_vectors(name: str | None) -> None:
+    """Refuse what is wrong without a look at the data or the network."""
+    if name is None or name.lower() in VECTOR_NAMES:
+        return
+    if is_vector_path(name):
+        path = os.path.expanduser(name)  # noqa: PTH111  Path.expanduser fails on an unknown user.
+        if os.path.isdir(path):  # noqa: PTH112
+            model_in_folder(Path(path))
+        wrong = not os.path.exists(path)  # noqa: PTH110
+    else:
+        wrong = bool(difflib.get_close_matches(name.lower(), VECTOR_NAMES, cutoff=0.75))
+    if wrong:
+        raise UserError(
+            f"There are no vectors named {name!r}. Give auto, glove, the name of a model on the Hugging Face hub, "
+            "a folder that holds one, a GloVe text file, or --vectors none."
+        )
 
 
-def load_vectors(path: Path, words: Iterable[str]) -> WordVectors:
-    """Look each word up as typed, then without treebank escapes, then lower-cased."""
-    asked = sorted(set(words))
-    key = hashlib.sha256(json.dumps([str(path.resolve()), asked]).encode()).hexdigest()[:32]
-    cache_path = cache_folder() / "vectors" / f"{key}.npz"
-    status = path.stat()
-    # The change time catches a file replaced by a tool that restores modification times.
-    stamp = [_CACHE_VERSION, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    if (arrays := _read_cache(cache_path, stamp)) is None:
-        arrays = _look_up(path, asked)
-        _write_cache(cache_path, stamp, *arrays)
-    found, matrix = arrays
-    return WordVectors({asked[index]: row for row, index in enumerate(found.tolist())}, matrix)
+def locate_vectors(data: "SearchData", name: str | None) -> Vectors:
+    """Downloads what is missing. None is the data's default."""
+    name = data.default_vectors if name is None else name
+    check_vectors(name)
+    match name.lower():
+        case "none":
+            return Vectors("none", None)
+        case "glove":
+            return _published_glove(data.glove_extract)
+        case "auto":
+            english = _is_english(data)
+            model = ENGLISH_MODEL if english else MULTILINGUAL_MODEL
+            note = f"The text {'looks like' if english else 'is not all'} English, so the vectors are those of {model}."
+            return Vectors(model, model_from_hub(model), (f"{note} Choose others with --vectors.",))
+    if not is_vector_path(name):
+        return Vectors(name, model_from_hub(name))
+    path = Path(name).expanduser().absolute()
+    return Vectors(str(path), model_in_folder(path) if path.is_dir() else path)
 
 
-def _spellings(word: str) -> tuple[str, str, str]:
-    unescaped = word
-    for escape, character in _TREEBANK_ESCAPES.items():
-        unescaped = unescaped.replace(escape, character)
-    return word, unescaped, unescaped.lower()
-
-
-def _look_up(path: Path, words: list[str]) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """The indices of the words that have a vector, and those vectors."""
-    spellings = [_spellings(word) for word in words]
-    in_file = read_glove(TextFile(path), {spelling for options in spellings for spelling in options})
-    if not in_file:
-        raise UserError(f"{path} has a vector for none of the data's words. Choose other vectors, or none.")
-    best = [next((in_file[option] for option in options if option in in_file), None) for options in spellings]
-    found = np.flatnonzero([vector is not None for vector in best])
-    return found, np.stack([vector for vector in best if vector is not None])
-
-
-def _read_cache(path: Path, stamp: list[int]) -> tuple[NDArray[np.int64], NDArray[np.float32]] | None:
+def _published_glove(extract: str | None) -> Vectors:
+    stem = GLOVE.path.removesuffix(".zip")
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            return (stored["found"], stored["matrix"]) if stored["stamp"].tolist() == stamp else None
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        return None
+        file = locate(GLOVE, f"{stem}.txt", f"{stem}.txt.gz", stand_in=extract)
+    except UserError as error:
+        raise UserError(f"{error}\nOr start without pretrained vectors: --vectors none.") from error
+    is_extract = extract is not None and file.match(extract)
+    return Vectors("glove", file, (f"{file.name} is an extract for this set, not the full GloVe.",) * is_extract)
 
 
-def _write_cache(path: Path, stamp: list[int], found: NDArray[np.int64], matrix: NDArray[np.float32]) -> None:
-    try:
-        with replacing(path) as draft:
-            np.savez(draft, stamp=stamp, found=found, matrix=matrix)
-    except OSError as error:
-        console.print(f"The vectors could not be cached ({error}). Set ARCHSCOUT_CACHE to a folder you can write to.")
+def _is_english(data: "SearchData") -> bool:
+    """Remembered, because drawing even a small sample reads through all the texts."""
+    with cache_entry("language", data.key) as folder:
+        if (known := read_json(folder / "language.json")) is None:
+            known = {"english": is_english(data.train.sample(_LANGUAGE_SAMPLE_CHARACTERS).texts())}
+            write_json(folder / "language.json", known)
+    return known["english"]
