@@ -1,0 +1,165 @@
+"""Where the table lies in a CSV file or a sheet: title rows, then perhaps a header, then the data."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from archscout.data.readers.columns import BODY_NAMES, HEADING_NAMES, ID_NAMES, LABEL_NAMES, Hints, fold
+from archscout.data.readers.profile import Profile, is_number
+from archscout.data.readers.table import Row, first_chunk, row_size
+
+MAX_TITLE_ROWS = 30
+
+Numbered = tuple[int, Row]  # a row, and the line on which it starts
+
+_USUAL_NAMES = BODY_NAMES | HEADING_NAMES | LABEL_NAMES | ID_NAMES
+
+
+@dataclass(frozen=True)
+class Layout:
+    first_line: int  # of the data
+    header: Row | None
+    width: int
+    sample: list[Row]  # the first rows of data
+    notes: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return [name.strip() for name in (self.header or [""] * self.width)[: self.width]]
+
+    def data(self, rows: Iterable[Numbered]) -> Iterator[Numbered]:
+        """Without titles, empty rows and headers, which come again in files that were joined."""
+        header = _bare(self.header or [])
+        marker = max(range(self.width), key=lambda column: bool(self.names[column]))
+        longest = len(self.names[marker]) + 10
+        empty_lines: list[int] = []
+        for line, row in rows:
+            if line < self.first_line:
+                continue
+            if is_empty(row):
+                if self.width == 1:  # an empty text, unless it only ends the file
+                    empty_lines.append(line)
+            elif not (header and len(row) > marker and len(row[marker]) < longest and _bare(row) == header):
+                if empty_lines:
+                    yield from ((empty, [""]) for empty in empty_lines)
+                    empty_lines.clear()
+                yield line, row
+
+
+def is_empty(row: Row) -> bool:
+    return not any(map(str.strip, row))
+
+
+def usual_length(rows: Iterable[Row]) -> tuple[int, float]:
+    """The commonest number of cells, and the share of rows that have it."""
+    counts = Counter(map(len, rows))
+    length = max(counts, key=lambda length: (counts[length], length), default=1)
+    return length, counts[length] / max(counts.total(), 1)
+
+
+def known_names(row: Row, hints: Hints) -> int:
+    """How many cells are names that columns usually have, or that the user gave."""
+    return len(set(map(fold, row)) & (_USUAL_NAMES | hints.names()))
+
+
+def find_layout(numbered: Iterable[Numbered], hints: Hints) -> Layout:
+    head = first_chunk((item for item in numbered if not is_empty(item[1])), lambda item: row_size(item[1]))
+    if not head:
+        return Layout(1, None, 1, [], [])
+    rows = [row for _, row in head]
+    width, _ = usual_length(rows)
+    grid = _Grid(rows, hints)
+    start = grid.header_by_name()
+    has_header = start is not None
+    if start is None:
+        start = grid.titles()
+        has_header = grid.is_header_by_content(start)
+        if not has_header and width > 1 and not grid.is_title_of_data(start):
+            start = 0
+
+    line, first = head[start]
+    notes = [f"Skipped {start} title row{'s' * (start > 1)} above line {line}."] if start else []
+    if not has_header:
+        return Layout(line if start else 1, None, width, rows[start:], notes)
+    if not known_names(first, hints):
+        notes.append(f"Line {line} is taken as the header. If it is an example, add a header above it.")
+    width = max(len(_bare(first)), min(width, len(first)))
+    return Layout(line + 1, first, width, rows[start + 1 :], notes)
+
+
+def _bare(row: Row) -> Row:
+    """Folded, without empty cells at the end or the byte-order mark of a joined file."""
+    cells = [fold(cell).strip('\ufeff"') for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+class _Grid:
+    def __init__(self, rows: Sequence[Row], hints: Hints) -> None:
+        self.rows, self.hints = rows, hints
+        self.is_wide = 2 * sum(not is_empty(row[1:]) for row in rows) > len(rows)
+
+    def header_by_name(self) -> int | None:
+        """The row with most known names, among those above the first that is plainly an example."""
+        best, most = None, 0
+        for index, row in enumerate(self.rows[: MAX_TITLE_ROWS + 1]):
+            if index and not self.is_wide:
+                break
+            if not is_empty(row[1:]) and self._is_example(index):
+                break
+            names = known_names(row, self.hints)
+            is_sure = not set(map(fold, row)).isdisjoint(LABEL_NAMES | self.hints.names())
+            is_padded_title = self.is_wide and len(row) > 1 and is_empty(row[1:])
+            if names > most and not is_padded_title and (is_sure or names > 1 or all(map(_could_be_name, row))):
+                best, most = index, names
+        return best
+
+    def titles(self) -> int:
+        """How many rows at the top have only their first cell, above a wider table."""
+        if not self.is_wide:
+            return 0
+        wide = (index for index, row in enumerate(self.rows[: MAX_TITLE_ROWS + 1]) if not is_empty(row[1:]))
+        return next(wide, 0)
+
+    def is_title_of_data(self, count: int) -> bool:
+        """With no header, a lone first cell may instead be a label or a text whose partner is missing."""
+        below = self._below(count - 1, 0) if count else Profile([])
+        return below.repeats and all(row[0].strip() not in below.counts for row in self.rows[:count])
+
+    def is_header_by_content(self, index: int) -> bool:
+        row = [cell.strip() for cell in self.rows[index]]
+        if not self.is_wide:
+            return False
+        numbers = [cell for cell in row if cell]
+        if len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))):
+            return True  # pandas writes these for columns without names
+        if not all(map(_could_be_name, row)) or any(map(is_number, row)) or self._is_example(index):
+            return False
+        return any(self._stands_out(cell, self._below(index, column)) for column, cell in enumerate(row) if cell)
+
+    def _is_example(self, index: int) -> bool:
+        cells = [cell.strip() for cell in self.rows[index]]
+        if known_names(cells, self.hints) > 1 and all(map(_could_be_name, cells)):
+            return False
+        return any(
+            cell in self.hints.labels or cell in self._below(index, column).counts for column, cell in enumerate(cells)
+        )
+
+    def _below(self, index: int, column: int) -> Profile:
+        """The rest of the column, but for copies of this row: a header may come again."""
+        top = self.rows[index]
+        others = (row for row in self.rows[index + 1 :] if row[1:] != top[1:] or _bare(row[:1]) != _bare(top[:1]))
+        return Profile(row[column] for row in others if len(row) > column)
+
+    @staticmethod
+    def _stands_out(cell: str, below: Profile) -> bool:
+        # Where many values come only once, one more that does is no surprise.
+        singles = sum(count == 1 for count in below.counts.values())
+        is_much_shorter = below.filled > 2 and 2 * len(cell) < min(map(len, below.counts))
+        return below.is_numeric or is_much_shorter or (below.repeats and 20 * singles < below.filled)
+
+
+def _could_be_name(cell: str) -> bool:
+    cell = cell.strip()
+    return len(cell) <= 40 and len(cell.split()) <= 4 and not cell.endswith((".", "!", "?", "。", "\uff01", "\uff1f"))
