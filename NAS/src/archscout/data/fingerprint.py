@@ -9,7 +9,7 @@ from archscout.data.downloads import cache_folder
 from archscout.errors import UserError
 from archscout.files import read_json, write_json
 
-# A smaller file is hashed every time: that is quick, and it can be rewritten within one tick of the file system's clock.
+# A smaller file is hashed every time: that is quick, and it can be rewritten before its timestamp moves.
 REMEMBERED_FROM_BYTES = 50_000_000
 
 

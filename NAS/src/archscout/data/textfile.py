@@ -19,7 +19,7 @@ _LINES_BETWEEN_REPORTS = 2000
 
 @dataclass(frozen=True)
 class TextFile:
-    """`member` names the text inside a zip, or the end of its path inside a .tgz. A zip that holds one file needs none."""
+    """`member` is the path of the text in a zip, or the end of its path in a .tgz. A zip of one file needs none."""
 
     path: Path
     member: str | None = None
