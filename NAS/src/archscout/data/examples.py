@@ -1,7 +1,7 @@
-"""Labelled texts as words, before any vocabulary exists."""
+"""Labelled texts, before any tokeniser has seen them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,30 +12,44 @@ Split = Literal["train", "validation", "test"]
 
 @dataclass(frozen=True)
 class Examples:
-    """Each text is a span of `words`. Spans may overlap, so the phrases of a sentence share its words."""
+    """Some rows of a store of texts. The texts are read when asked for, so that millions take little memory."""
 
-    words: list[str]
-    starts: NDArray[np.int64]
-    lengths: NDArray[np.int32]
+    read_store: Callable[[], Iterable[Sequence[str]]]  # every text of the store, in order, a chunk at a time
+    rows: NDArray[np.int64]  # ascending
     labels: NDArray[np.int32]
+    sizes: NDArray[np.int32]  # in characters
 
     @classmethod
-    def from_texts(cls, texts: Sequence[Sequence[str]], labels: Sequence[int]) -> "Examples":
-        lengths = np.array([len(text) for text in texts], np.int32)
-        starts = np.cumsum(lengths, dtype=np.int64) - lengths
-        return cls([word for text in texts for word in text], starts, lengths, np.array(labels, np.int32))
+    def of(cls, texts: Sequence[str], labels: Sequence[int] | NDArray[np.integer]) -> "Examples":
+        sizes = np.fromiter(map(len, texts), np.int32, len(texts))
+        return cls(lambda: [texts], np.arange(len(texts)), np.asarray(labels, np.int32), sizes)
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def texts(self) -> list[list[str]]:
-        return [self.words[start : start + length] for start, length in zip(self.starts, self.lengths, strict=True)]
+    @property
+    def characters(self) -> int:
+        return int(self.sizes.sum())
 
-    def select(self, chosen: NDArray[np.bool_] | NDArray[np.int64]) -> "Examples":
-        return Examples(self.words, self.starts[chosen], self.lengths[chosen], self.labels[chosen])
+    def chunks(self) -> Iterator[list[str]]:
+        offset = 0
+        for chunk in self.read_store():
+            first, last = np.searchsorted(self.rows, [offset, offset + len(chunk)])
+            if first < last:
+                yield [chunk[row] for row in (self.rows[first:last] - offset).tolist()]
+            offset += len(chunk)
 
-    def used_words(self) -> list[str]:
-        """The words that lie in some text, each occurrence once however many texts share it."""
-        size = len(self.words) + 1
-        opened = np.bincount(self.starts, minlength=size) - np.bincount(self.starts + self.lengths, minlength=size)
-        return [self.words[position] for position in np.flatnonzero(np.cumsum(opened)).tolist()]
+    def texts(self) -> list[str]:
+        return [text for chunk in self.chunks() for text in chunk]
+
+    def select(self, chosen: NDArray[np.bool_] | NDArray[np.integer]) -> "Examples":
+        """The chosen examples, in the order they have here."""
+        kept = np.flatnonzero(chosen) if chosen.dtype == bool else np.sort(chosen)
+        return replace(self, rows=self.rows[kept], labels=self.labels[kept], sizes=self.sizes[kept])
+
+    def sample(self, characters: int, seed: int = 0) -> "Examples":
+        """A random part of about this size, or all if they are no larger."""
+        if self.characters <= characters:
+            return self
+        order = np.random.default_rng(seed).permutation(len(self))
+        return self.select(order[: np.searchsorted(np.cumsum(self.sizes[order]), characters) + 1])

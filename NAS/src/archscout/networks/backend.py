@@ -59,6 +59,33 @@ def scan(step: Callable[..., Any], start: Any, sequences: list[Any], reverse: bo
     return tf.while_loop(lambda done, *_: done < length, body, (0, start, items(0), empty))[-1].stack()
 
 
+def convert_to_onnx(function: Callable[..., dict[str, Any]], inputs: dict[str, tuple[Any, str]]) -> Any:
+    """The ONNX model of a function without variables. `inputs` holds the shape and dtype of each of its arguments.
+
+    tf2onnx spends Python time on every node. So TensorFlow first removes the idle and repeated ones, two in three, and
+    tf2onnx's own optimiser, which takes longer than all the rest, is left out.
+    """
+    import tensorflow as tf
+    from tensorflow.python.grappler.tf_optimizer import OptimizeGraph
+    from tf2onnx.tfonnx import process_tf_graph
+
+    specs = {name: tf.TensorSpec(shape, dtype, name) for name, (shape, dtype) in inputs.items()}
+    traced = tf.function(lambda specs: function(**specs), autograph=False).get_concrete_function(specs)
+    sources = {f"{name}:0": name for name in inputs}
+    results = dict(zip((tensor.name for tensor in traced.outputs), sorted(traced.structured_outputs), strict=True))
+
+    whole, config = tf.compat.v1.MetaGraphDef(graph_def=traced.graph.as_graph_def()), tf.compat.v1.ConfigProto()
+    whole.collection_def["train_op"].node_list.value.extend(sources | results)  # what must be kept
+    config.graph_options.rewrite_options.optimizers[:] = ["constfold", "common_subgraph_elimination", "dependency"]
+    reduced = OptimizeGraph(config, whole)
+    reduced.library.CopyFrom(whole.graph_def.library)  # A loop's body must stay as it was registered when traced.
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(reduced, name="")
+    return process_tf_graph(
+        graph, opset=17, input_names=[*sources], output_names=[*results], tensors_to_rename=sources | results
+    ).make_model("")
+
+
 class Store:
     """A nest of arrays that `update(arrays, *args) -> arrays` changes without copying them."""
 

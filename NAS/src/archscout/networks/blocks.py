@@ -53,14 +53,18 @@ class Layout:
         self.token_shares = self.mask / ops.maximum(ops.sum(self.mask), 1.0)
 
 
+class Noise(NamedTuple):
+    """Turns dropout on. The same seed drops the same values."""
+
+    seed: Tensor
+    strength: Tensor = 1.0  # a factor on every drop rate; as data, so that trying another compiles nothing
+
+
 class Context:
-    """What a block needs besides its weights and input: the layout, and how to normalise and drop out.
+    """What a block needs besides its weights and input: the layout, and how to normalise and drop out."""
 
-    Dropout is on when there is a `seed`, and the same seed drops the same values.
-    """
-
-    def __init__(self, layout: Layout, seed: Tensor = None) -> None:
-        self.layout, self.seed = layout, seed
+    def __init__(self, layout: Layout, noise: Noise | None = None) -> None:
+        self.layout, self.noise = layout, noise
 
     def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Each channel's mean and variance over the real tokens."""
@@ -72,13 +76,14 @@ class Context:
         return ((x - mean) * (ops.rsqrt(variance + _EPSILON) * weights["scale"]) + weights["offset"]) * self.layout.mask
 
     def dropout(self, x: Tensor, rate: float) -> Tensor:
-        if self.seed is None or rate == 0:
+        if self.noise is None or rate == 0:
             return x
+        seed, share = self.noise.seed, ops.convert_to_tensor(rate * self.noise.strength, "float32")
         # A hash of each position fuses with the arithmetic around it; a library's generator costs more than the layer.
-        bits = ops.cast(ops.reshape(ops.arange(ops.size(x)), ops.shape(x)), "uint32") + ops.cast(self.seed, "uint32")
+        bits = ops.cast(ops.reshape(ops.arange(ops.size(x)), ops.shape(x)), "uint32") + ops.cast(seed, "uint32")
         for distance, multiplier in (16, 0x7FEB352D), (15, 0x46CA68B5):
             bits = ops.bitwise_xor(bits, ops.right_shift(bits, distance)) * multiplier
-        return ops.where(bits >= ops.convert_to_tensor(int(rate * 2**32), "uint32"), x * (1 / (1 - rate)), 0.0)
+        return ops.where(bits >= ops.cast(share * 2.0**32, "uint32"), x * (1 / (1 - share)), 0.0)
 
     def keep(self, x: Tensor) -> Tensor:
         """Mark `x`, shaped like the block's output, as dearer to compute again than to store for the backward pass."""
@@ -102,10 +107,10 @@ class Block(keras.layers.Layer):
         raise NotImplementedError
 
     def build(self, x_shape: Any) -> None:
-        shape = (len(x_shape), *x_shape[0]) if isinstance(x_shape, list) else x_shape
+        self._input_shape = (len(x_shape), *x_shape[0]) if isinstance(x_shape, list) else x_shape
         self.own_weights = {
             name: self.add_weight(shape=spec.shape, initializer=spec.initializer, name=name)
-            for name, spec in self.weight_specs(shape).items()
+            for name, spec in self.weight_specs(self._input_shape).items()
         }
         if "scale" in self.own_weights:
             channels = self.own_weights["scale"].shape
@@ -113,14 +118,19 @@ class Block(keras.layers.Layer):
             self.moving_variance = self.add_weight(channels, "ones", trainable=False, name="moving_variance")
         self.seeds = keras.random.SeedGenerator() if self.dropout else None
 
+    def fresh_weights(self) -> list[Tensor]:
+        """New starting values for `own_weights`, which stay as they are."""
+        specs = self.weight_specs(self._input_shape).values()
+        return [keras.initializers.get(spec.initializer)(spec.shape) for spec in specs]
+
     def compute_output_shape(self, x_shape: Any) -> Any:
         return x_shape
 
     def call(self, x: Tensor, segments: Tensor, training: bool = False) -> Tensor:
         # Tensors, not variables, which TensorFlow lets no hand-written gradient read.
         weights = {name: ops.reshape(weight, weight.shape) for name, weight in self.own_weights.items()}
-        seed = keras.random.randint((), 0, 2**31 - 1, seed=self.seeds) if training and self.dropout else None
-        context = _MovingAverageContext(Layout(segments, self.reach), seed, self, training)
+        noise = Noise(keras.random.randint((), 0, 2**31 - 1, seed=self.seeds)) if training and self.dropout else None
+        context = _MovingAverageContext(Layout(segments, self.reach), noise, self, training)
         return self.apply(weights, ops.stack(x) if isinstance(x, list) else x, context)
 
     if TYPE_CHECKING:  # Keras has no type annotations
@@ -135,8 +145,8 @@ class Block(keras.layers.Layer):
 class _MovingAverageContext(Context):
     """A trained network normalises with moving averages, so a prediction never depends on the rest of its batch."""
 
-    def __init__(self, layout: Layout, seed: Tensor, block: Block, training: bool) -> None:
-        super().__init__(layout, seed)
+    def __init__(self, layout: Layout, noise: Noise | None, block: Block, training: bool) -> None:
+        super().__init__(layout, noise)
         self._block, self._training = block, training
 
     def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:

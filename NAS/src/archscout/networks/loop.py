@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from keras import ops
 
 from archscout.networks.annotations import Tensor
-from archscout.networks.blocks import Block, Context, Layout
+from archscout.networks.blocks import Block, Context, Layout, Noise
 from archscout.networks.gradients import pull_back
 from archscout.networks.stack import Stack, Wiring
 from archscout.networks.tables import Tables, cut, unflatten
@@ -28,7 +28,7 @@ class _Trace(NamedTuple):
 
 
 class Loop:
-    """`seeds` has `seed_count` integers and turns dropout on.
+    """`noise` has `seed_count` seeds, one for each block.
 
     There are no moving averages, as none would suit every architecture. Normalisation uses the batch's own moments,
     or those that the same architecture gave on another batch.
@@ -44,12 +44,12 @@ class Loop:
         return Layout(segments, max(block.reach for block in (*self._stack.stem, *self._operations)))
 
     def stem(
-        self, vectors: Tensor, row: Tensor, ids: Tensor, layout: Layout, seeds: Tensor = None, moments: Any = None
+        self, vectors: Tensor, row: Tensor, ids: Tensor, layout: Layout, noise: Noise | None = None, moments: Any = None
     ) -> tuple[Tensor, list[Tensor]]:
         """The stem's output and moments. They are the same for all architectures, so scoring finds them once."""
         x, blocks, used = ops.take(vectors, ids, axis=0), self._stack.stem, []
         for index, (block, piece) in enumerate(zip(blocks, cut(row[0], [b.size for b in blocks]), strict=True)):
-            context = _Recording(layout, _at(seeds, self._depth + index), moments[index] if moments else None)
+            context = _Recording(layout, _noise_at(noise, self._depth + index), moments[index] if moments else None)
             x = block.apply(unflatten(block, piece), x, context)
             used.append(context.moments_used(x))
         return x, used
@@ -66,7 +66,7 @@ class Loop:
         ids: Tensor,
         layout: Layout,
         wiring: Wiring,
-        seeds: Tensor,
+        noise: Noise,
         loss: Callable[[Tensor], Tensor],
     ) -> tuple[Tensor, Tables]:
         """The logits, and the gradients of their loss.
@@ -76,13 +76,13 @@ class Loop:
         """
 
         def stem(vectors: Tensor, row: Tensor) -> Tensor:
-            return self.stem(vectors, row, ids, layout, seeds)[0]
+            return self.stem(vectors, row, ids, layout, noise)[0]
 
         def join(total: Tensor, row: Tensor) -> Tensor:
             return self._joined(total, row, Context(layout))
 
-        head = partial(self._head, layout=layout, seeds=seeds)
-        trace = self._forward(weights, stem(weights.vectors, weights.stem), layout, wiring, seeds)
+        head = partial(self._head, layout=layout, noise=noise)
+        trace = self._forward(weights, stem(weights.vectors, weights.stem), layout, wiring, noise)
         logits = head(trace.states, weights.head)
         d_states, d_head = pull_back(head, (trace.states, weights.head), ops.grad(loss)(logits))
 
@@ -90,13 +90,13 @@ class Loop:
             d_states, d_operations, d_joins = carried
             layer = self._depth - 1 - step
             source, operation, skip_count, skips = (_at(part, layer) for part in wiring)
-            x, row, seed = _at(trace.states, source), _at(weights.operations, layer), _at(seeds, layer)
+            x, row, own_noise = _at(trace.states, source), _at(weights.operations, layer), _noise_at(noise, layer)
             total, join_row, d_state = _at(trace.totals, layer), _at(weights.joins, layer), _at(d_states, layer + 1)
             stored = [_at(stack, layer) for stack in trace.kept]
 
             def through(block: Block) -> tuple[Tensor, ...]:
                 def run(x: Tensor, row: Tensor) -> Tensor:
-                    return block.apply(unflatten(block, row), x, _Replaying(layout, seed, stored))
+                    return block.apply(unflatten(block, row), x, _Replaying(layout, own_noise, stored))
 
                 return pull_back(run, (x, row), d_total)
 
@@ -122,20 +122,20 @@ class Loop:
         stem: Tensor,
         layout: Layout,
         wiring: Wiring,
-        seeds: Tensor = None,
+        noise: Noise | None = None,
         moments: Tensor = None,
     ) -> _Trace:
         def forth(layer: Tensor, trace: _Trace) -> _Trace:
             # Looked up out here, because a look-up fused into a branch's arithmetic stops it being vectorised.
             source, operation, skip_count, skips = (_at(part, layer) for part in wiring)
-            x, row, seed = _at(trace.states, source), _at(weights.operations, layer), _at(seeds, layer)
+            x, row, own_noise = _at(trace.states, source), _at(weights.operations, layer), _noise_at(noise, layer)
             join_row, (for_operation, for_join) = (
                 _at(weights.joins, layer),
                 (_at(_at(moments, layer), n) for n in (0, 1)),
             )
 
             def operate(block: Block) -> tuple[Tensor, ...]:
-                context = _Recording(layout, seed, for_operation)
+                context = _Recording(layout, own_noise, for_operation)
                 y = block.apply(unflatten(block, row), x, context)
                 return y, context.moments_used(y), *context.kept, *[y] * (_MOST_KEPT - len(context.kept))
 
@@ -161,16 +161,16 @@ class Loop:
     def _joined(self, total: Tensor, row: Tensor, context: Context) -> Tensor:
         return self._join.apply(unflatten(self._join, row), total, context) if self._join else total
 
-    def _head(self, states: Tensor, row: Tensor, layout: Layout, seeds: Tensor = None) -> Tensor:
+    def _head(self, states: Tensor, row: Tensor, layout: Layout, noise: Noise | None = None) -> Tensor:
         head = self._stack.head
-        return head.apply(unflatten(head, row[0]), states[1:], Context(layout, _at(seeds, self.seed_count - 1)))
+        return head.apply(unflatten(head, row[0]), states[1:], Context(layout, _noise_at(noise, self.seed_count - 1)))
 
 
 class _Recording(Context):
     """Notes what a block keeps and how it normalises. Given `moments`, the block uses those."""
 
-    def __init__(self, layout: Layout, seed: Tensor, moments: Tensor) -> None:
-        super().__init__(layout, seed)
+    def __init__(self, layout: Layout, noise: Noise | None, moments: Tensor) -> None:
+        super().__init__(layout, noise)
         self.kept: list[Tensor] = []
         self._moments = None if moments is None else (moments[0], moments[1])
 
@@ -189,8 +189,8 @@ class _Recording(Context):
 class _Replaying(Context):
     """Puts the stored value in place of a kept one. The compiler then drops the work that made it."""
 
-    def __init__(self, layout: Layout, seed: Tensor, stored: list[Tensor]) -> None:
-        super().__init__(layout, seed)
+    def __init__(self, layout: Layout, noise: Noise | None, stored: list[Tensor]) -> None:
+        super().__init__(layout, noise)
         self._stored = iter(stored)
 
     def keep(self, x: Tensor) -> Tensor:
@@ -201,6 +201,10 @@ class _Replaying(Context):
 def _at(stack: Tensor, index: Any) -> Tensor:
     """Not `stack[index]`: XLA takes a slice's bounds as constants, and would compile again for each architecture."""
     return None if stack is None else ops.take(stack, index, axis=0)
+
+
+def _noise_at(noise: Noise | None, index: Any) -> Noise | None:
+    return noise and noise._replace(seed=_at(noise.seed, index))
 
 
 def _put(stack: Tensor, index: Any, value: Tensor) -> Tensor:

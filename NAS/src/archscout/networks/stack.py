@@ -60,6 +60,13 @@ class Stack:
         _expect(len(kinds) == 1 and len(joins) <= 1, "the same candidates in every layer")
         return cls(Step.making(tensor).operation, stem, layers, head.operation)
 
+    @property
+    def operations(self) -> list[Block]:
+        return [block for layer in self.layers for block in layer.operations]
+
+    def chosen_operations(self, wiring: Wiring) -> list[Block]:
+        return [layer.operations[index] for layer, index in zip(self.layers, wiring.operations, strict=True)]
+
     def wire(self, decisions: DecisionSpace, genes: Genes) -> Wiring:
         answers, depth = genes.tolist(), len(self.layers)
         sources, operations, skip_counts, skips = [], [], [], np.zeros((depth, depth), np.int32)

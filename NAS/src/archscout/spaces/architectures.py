@@ -67,7 +67,7 @@ def _locate(name: str) -> tuple[Path, str | None]:
 
 def _from_json(content: dict[str, Any]) -> Pyramid:
     # Imported here so that reading a pyramid, or failing to, does not wait for TensorFlow.
-    from archscout.spaces.text import text_space
+    from archscout.spaces.text import text_decisions
 
     if content.get("format_version") != _FORMAT_VERSION or content.get("space") != "text":
         raise ArchitectureError(
@@ -78,5 +78,4 @@ def _from_json(content: dict[str, Any]) -> Pyramid:
         raise ArchitectureError(f'It needs "layers", from 1 to {MOST_LAYERS}, and a "window" of 1 or more.')
     if not isinstance(choices, dict):
         raise ArchitectureError('It has no "choices".')
-    decisions = text_space(TextSpaceSettings(layers=layers, window=window)).decisions
-    return Pyramid.from_genes(decisions.genes(choices), window)
+    return Pyramid.from_genes(text_decisions(layers, window).genes(choices), window)

@@ -24,11 +24,11 @@ class TableState(NamedTuple):
         return cls(values, np.zeros_like(values), np.zeros_like(values), np.zeros_like(values[:, :1]))
 
 
-def regularise_and_clip(gradients: Tables, weights: Tables, recipe: Recipe) -> tuple[Tables, Tensor]:
+def regularise_and_clip(gradients: Tables, weights: Tables, l2: Tensor, bound: float) -> tuple[Tables, Tensor]:
     """Add the gradient of l2 times the sum of squares, and bound the global norm. Also gives the norm before that."""
-    totals = [gradient + 2 * recipe.l2 * weight for gradient, weight in zip(gradients, weights, strict=True)]
+    totals = [gradient + 2 * l2 * weight for gradient, weight in zip(gradients, weights, strict=True)]
     norm = ops.sqrt(sum(ops.sum(ops.square(total)) for total in totals))
-    scale = recipe.gradient_bound / ops.maximum(norm, recipe.gradient_bound)
+    scale = bound / ops.maximum(norm, bound)
     return Tables(*(total * scale for total in totals)), norm
 
 

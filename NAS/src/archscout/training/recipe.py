@@ -1,7 +1,7 @@
 """How weights are trained."""
 
 import math
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -15,6 +15,7 @@ class Recipe(BaseModel):
     min_rate: float = Field(0.0001, ge=0)
     period: float = Field(10, ge=0.01)  # passes over the data until the first restart
     period_growth: float = Field(2, ge=1)
+    vector_rate: float = Field(1.0, ge=0)  # a factor on the word vectors' rate
     l2: float = Field(2e-6, ge=0)
     gradient_bound: float = Field(5.0, gt=0)
     lanes: int = Field(2, ge=1, le=64)  # steps that run side by side
@@ -30,4 +31,17 @@ class Recipe(BaseModel):
         period = self.period
         while passes >= period:
             passes, period = passes - period, period * self.period_growth
-        return self.min_rate + (self.max_rate - self.min_rate) * (1 + math.cos(math.pi * passes / period)) / 2
+        return cosine(self.max_rate, self.min_rate, passes / period)
+
+
+class GridPoint(NamedTuple):
+    """The hyper-parameters that the grid search varies."""
+
+    rate: float
+    width: int
+    dropout: float  # a factor on every drop rate
+    l2: float
+
+
+def cosine(first: float, last: float, progress: float) -> float:
+    return last + (first - last) * (1 + math.cos(math.pi * progress)) / 2

@@ -1,27 +1,31 @@
-"""Trains and scores the shared weights of a stack, with steps that compile once."""
+"""Trains and runs the weights of a stack, shared or of one architecture, with steps that compile once."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from archscout.data.packing import NO_LABEL, Batch
+from archscout.data.packing import Batch
 from archscout.errors import SearchError
 from archscout.networks.annotations import Tensor
 from archscout.networks.backend import Store, compile_function, release_compiler_memory
+from archscout.networks.blocks import Noise
 from archscout.networks.loop import Loop
 from archscout.networks.stack import Stack, Wiring
-from archscout.networks.tables import Tables, read_tables, rows_in_use
+from archscout.networks.tables import Tables, named_weights, rows_in_use
+from archscout.training.lanes import side_by_side
+from archscout.training.loss import example_logits, mean_cross_entropy
 from archscout.training.optimizer import TableState, regularise_and_clip, update_rows
 from archscout.training.recipe import Recipe
 
-Result = TypeVar("Result")
+
+class DivergedError(SearchError):
+    pass
 
 
 class TrainingStep(NamedTuple):
@@ -29,6 +33,8 @@ class TrainingStep(NamedTuple):
     wiring: Wiring
     rate: float
     seed: Sequence[int]  # for dropout
+    l2: float = 0.0
+    dropout: float = 1.0  # a factor on every drop rate
 
 
 class StepResult(NamedTuple):
@@ -37,20 +43,41 @@ class StepResult(NamedTuple):
     examples: int
 
 
+class Moments(NamedTuple):
+    """Each normalisation's mean and variance, as `Loop` lays them out."""
+
+    stem: list[NDArray]
+    layers: NDArray
+
+
 class StackTrainer:
-    def __init__(self, stack: Stack, recipe: Recipe) -> None:
-        self._stack, self._recipe, self._loop = stack, recipe, Loop(stack)
-        self._store = Store(Tables(*map(TableState.starting_at, read_tables(stack))), self._updated)
-        self._take = self._store.reader(_take_rows)
-        self._stem = self._store.reader(self._stem_of)
+    """Give it weights with `hold`. The costly programs serve whichever weights it holds."""
+
+    def __init__(self, stack: Stack, recipe: Recipe, class_weights: NDArray[np.float32] | None = None) -> None:
+        self._stack, self._recipe, self._loop, self._class_weights = stack, recipe, Loop(stack), class_weights
+        self._layout: tuple[Any, ...] | None = None
+        self._compiled = False
         self._gradients = compile_function(self._gradients_of)
         self._moments = compile_function(self._moments_of)
         self._logits = compile_function(self._logits_of)
 
+    def hold(self, tables: Tables, alone: bool = False) -> None:
+        """Start from these weights, with a new optimiser. `alone` says that they are of one architecture."""
+        states = Tables(*map(TableState.starting_at, tables))
+        layout, self._alone = tuple(table.shape for table in tables), alone
+        if layout == self._layout:
+            self._store.assign(states)
+            return
+        self._layout, self._store = layout, Store(states, self._updated)
+        self._take = self._store.reader(_take_rows)
+        self._stem = self._store.reader(self._stem_of)
+
     def compile(self, step: TrainingStep, sample: Batch) -> None:
         """Compile training and scoring for these shapes, side by side. No weight changes."""
-        list(_side_by_side([self._start(step), lambda: list(self.logits([step.wiring], [sample], sample))], 2))
-        release_compiler_memory()
+        if not self._compiled:
+            list(side_by_side([self._start(step), lambda: list(self.logits([step.wiring], [sample], sample))], 2))
+            release_compiler_memory()
+            self._compiled = True
 
     def train(self, steps: Iterable[TrainingStep]) -> Iterator[StepResult]:
         """Take the steps, several side by side.
@@ -58,31 +85,57 @@ class StackTrainer:
         One step's tensors are too small to share among cores, so each core takes a step of its own. A step then
         misses the updates of the `lanes - 1` steps before it. Which ones is fixed, so a seeded run repeats exactly.
         """
-        for step, rows, gradients, logits, figures in _side_by_side(map(self._start, steps), self._recipe.lanes):
-            loss, norm = np.asarray(figures).tolist()
+        for step, rows, gradients, figures in side_by_side(map(self._start, steps), self._recipe.lanes):
+            loss, norm, correct = np.asarray(figures).tolist()
             if not math.isfinite(loss + norm):
-                raise SearchError("Training diverged: the loss is no longer finite. Lower training.max_rate.")
+                raise DivergedError("Training diverged: the loss is no longer finite. Lower training.max_rate.")
             self._store.update(rows, gradients, np.array(step.rate, np.float32))
-            yield StepResult(loss, step.batch.count_correct(np.asarray(logits)), step.batch.examples)
+            yield StepResult(loss, int(correct), step.batch.examples)
 
     def logits(self, wirings: Iterable[Wiring], batches: Sequence[Batch], sample: Batch) -> Iterator[list[NDArray]]:
-        """Each architecture's logits for the batches, normalised with its own statistics on `sample`.
+        """Each architecture's logits for the batches' windows, normalised with its own statistics on `sample`.
 
         `sample` should be training data. Statistics of the batches themselves would mislead when their texts differ
         from those, as SST's validation sentences differ from its training phrases.
         """
-        stems = [self._stem(batch, sample) for batch in batches]
-        sample_stem = self._stem(sample, sample)
+        sample_stem, stem_moments = self._stem(sample.ids, sample.segments, None)
+        stems = [self._stem(batch.ids, batch.segments, stem_moments)[0] for batch in batches]
 
         def run(weights: Tables, wiring: Wiring) -> list[NDArray]:
             moments = self._moments(weights, sample_stem, sample.segments, wiring)
             pairs = zip(stems, batches, strict=True)
             return [np.asarray(self._logits(weights, stem, batch.segments, wiring, moments)) for stem, batch in pairs]
 
-        def start(wiring: Wiring) -> Callable[[], list[NDArray]]:
-            return partial(run, self._take(rows_in_use(self._stack, wiring, np.zeros(1, np.int32))), wiring)
+        return side_by_side((partial(run, self._used(wiring), wiring) for wiring in wirings), self._recipe.lanes)
 
-        return _side_by_side(map(start, wirings), self._recipe.lanes)
+    def settled_moments(self, wiring: Wiring, samples: Sequence[Batch]) -> Moments:
+        """One architecture's statistics over several batches of training data. A trained network keeps these."""
+        weights = self._used(wiring)
+
+        def of(sample: Batch) -> Moments:
+            stem, moments = self._stem(sample.ids, sample.segments, None)
+            return Moments(moments, self._moments(weights, stem, sample.segments, wiring))
+
+        each = side_by_side((partial(of, sample) for sample in samples), self._recipe.lanes)
+        return keras.tree.map_structure(_pooled, *each)
+
+    def logits_with(self, wiring: Wiring, moments: Moments, batches: Iterable[Batch]) -> Iterator[NDArray]:
+        weights = self._used(wiring)
+
+        def of(batch: Batch) -> NDArray:
+            stem, _ = self._stem(batch.ids, batch.segments, moments.stem)
+            return np.asarray(self._logits(weights, stem, batch.segments, wiring, moments.layers))
+
+        return side_by_side((partial(of, batch) for batch in batches), self._recipe.lanes)
+
+    def stem_outputs(self, words: int, moments: Moments, like: Batch) -> NDArray[np.float32]:
+        """What the stem makes of each word. They go through in the shape of `like`, which is compiled already."""
+        ids = np.resize(np.arange(words, dtype=np.int32), (math.ceil(words / like.ids.size), *like.ids.shape))
+        outputs = np.stack([self._stem(part, np.minimum(part, 1), moments.stem)[0] for part in ids])
+        return outputs.reshape(ids.size, -1)[:words]
+
+    def named_weights(self, wiring: Wiring, moments: Moments) -> dict[str, NDArray[np.float32]]:
+        return named_weights(self._stack, wiring, self._used(wiring), moments.layers)
 
     def state(self) -> dict[str, NDArray[np.float32]]:
         tables = self._store.to_numpy()._asdict()
@@ -92,41 +145,51 @@ class StackTrainer:
         tables = (TableState(*(state[f"{name}/{part}"] for part in TableState._fields)) for name in Tables._fields)
         self._store.assign(Tables(*tables))
 
+    def _used(self, wiring: Wiring) -> Tables:
+        return self._take(rows_in_use(self._stack, wiring, np.zeros(1, np.int32), self._alone))
+
     def _start(self, step: TrainingStep) -> Callable[[], Any]:
         """Take the step's weights as they are now, and return the job that finds its gradients."""
         words, ids = _distinct_words(step.batch.ids)
-        rows = rows_in_use(self._stack, step.wiring, words)
+        rows = rows_in_use(self._stack, step.wiring, words, self._alone)
         seeds = np.random.default_rng(step.seed).integers(2**31, size=self._loop.seed_count, dtype=np.int32)
+        arguments = step.batch._replace(ids=ids, texts=None), step.wiring, seeds, np.float32([step.l2, step.dropout])
         weights = self._take(rows)
-        return lambda: (step, rows, *self._gradients(weights, step.batch._replace(ids=ids), step.wiring, seeds))
+        return lambda: (step, rows, *self._gradients(weights, *arguments))
 
-    def _gradients_of(self, weights: Tables, batch: Batch, wiring: Wiring, seeds: Tensor) -> tuple[Any, ...]:
-        loss = partial(mean_cross_entropy, labels=batch.labels)
+    def _gradients_of(
+        self, weights: Tables, batch: Batch, wiring: Wiring, seeds: Tensor, strengths: Tensor
+    ) -> tuple[Tables, Tensor]:
+        def loss(logits: Tensor) -> Tensor:
+            return mean_cross_entropy(example_logits(logits, batch), batch.labels, self._class_weights)
+
+        l2, dropout = ops.unstack(strengths, 2)
         layout = self._loop.layout(batch.segments)
-        logits, gradients = self._loop.gradients(weights, batch.ids, layout, wiring, seeds, loss)
-        gradients, norm = regularise_and_clip(gradients, weights, self._recipe)
-        return gradients, logits, ops.stack([loss(logits), norm])
+        logits, gradients = self._loop.gradients(weights, batch.ids, layout, wiring, Noise(seeds, dropout), loss)
+        if not self._recipe.vector_rate:  # The compiler then drops the work that fixed vectors do not need.
+            weights, gradients = (tables._replace(vectors=ops.zeros(())) for tables in (weights, gradients))
+        gradients, norm = regularise_and_clip(gradients, weights, l2, self._recipe.gradient_bound)
+        correct = ops.cast(ops.argmax(example_logits(logits, batch), -1), "int32") == batch.labels
+        return gradients, ops.stack([loss(logits), norm, ops.sum(ops.cast(correct, "float32"))])
 
     def _updated(self, tables: Tables, rows: Tables, gradients: Tables, rate: Tensor) -> Tables:
-        parts = zip(tables, rows, gradients, strict=True)
-        return Tables(*(update_rows(table, used, gradient, rate, self._recipe) for table, used, gradient in parts))
+        factors = Tables(self._recipe.vector_rate, 1, 1, 1, 1)
+        return Tables(
+            *(
+                update_rows(table, used, gradient, rate * factor, self._recipe) if factor else table
+                for table, used, gradient, factor in zip(tables, rows, gradients, factors, strict=True)
+            )
+        )
 
-    def _stem_of(self, tables: Tables, batch: Batch, sample: Batch) -> Tensor:
-        stem = partial(self._loop.stem, tables.vectors.values, tables.stem.values)
-        _, moments = stem(sample.ids, self._loop.layout(sample.segments))
-        return stem(batch.ids, self._loop.layout(batch.segments), moments=moments)[0]
+    def _stem_of(self, tables: Tables, ids: Tensor, segments: Tensor, moments: Any) -> tuple[Tensor, list[Tensor]]:
+        layout = self._loop.layout(segments)
+        return self._loop.stem(tables.vectors.values, tables.stem.values, ids, layout, moments=moments)
 
     def _moments_of(self, weights: Tables, stem: Tensor, segments: Tensor, wiring: Wiring) -> Tensor:
         return self._loop.moments(weights, stem, self._loop.layout(segments), wiring)
 
     def _logits_of(self, weights: Tables, stem: Tensor, segments: Tensor, wiring: Wiring, moments: Tensor) -> Tensor:
         return self._loop.logits(weights, stem, self._loop.layout(segments), wiring, moments)
-
-
-def mean_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """Over the places that hold a text."""
-    targets = ops.cast(ops.equal(labels[..., None], ops.arange(logits.shape[-1], dtype="int32")), "float32")
-    return -ops.sum(targets * ops.log_softmax(logits)) / ops.sum(ops.cast(labels != NO_LABEL, "float32"))
 
 
 def _take_rows(tables: Tables, rows: Tables) -> Tables:
@@ -141,13 +204,7 @@ def _distinct_words(ids: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[
     return words, local_ids.reshape(ids.shape).astype(np.int32)
 
 
-def _side_by_side(jobs: Iterable[Callable[[], Result]], lanes: int) -> Iterator[Result]:
-    """Results in order. A job is drawn only after the result `lanes` places before it has been used."""
-    running: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(lanes) as pool:
-        for job in jobs:
-            running.append(pool.submit(job))
-            if len(running) == lanes:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+def _pooled(*moments: Tensor) -> NDArray[np.float32]:
+    """The mean and variance of batches taken together, from each one's own. They lie along the last axis but one."""
+    means, variances = np.moveaxis(np.stack(moments), -2, 0)
+    return np.stack([means.mean(0), variances.mean(0) + means.var(0)], -2)
