@@ -1,0 +1,20 @@
+"""Jobs that run side by side, with results that do not depend on which ends first."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+def side_by_side(jobs: Iterable[Callable[[], Result]], lanes: int) -> Iterator[Result]:
+    """Results in order. A job is drawn only after the result `lanes` places before it has been used."""
+    running: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(lanes) as pool:
+        for job in jobs:
+            running.append(pool.submit(job))
+            if len(running) == lanes:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
