@@ -5,15 +5,15 @@ import socket
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from rich.console import Console
 
-from archscout.data import progress, sst
-from archscout.data.corpus import fetch
+from archscout.data import progress, sst, zhang
+from archscout.data.datasets import Source, fetch_data, load_search_data
 from archscout.data.downloads import Download, locate
-from archscout.data.named import load_search_data
 from archscout.errors import UserError
 
 CONTENT = b"0123456789" * 20_000
@@ -111,15 +111,30 @@ def test_a_refused_connection_leaves_nothing_and_says_what_to_do(cache, monkeypa
     assert_fails_cleanly(address, cache, "could not be reached")
 
 
-def test_fetch_checks_names_first_then_downloads_all_that_loading_needs(server, tiny_data, tmp_path, monkeypatch):
+def test_an_md5_checksum_is_checked_too(server):
+    with pytest.raises(UserError, match="expected MD5 checksum"):
+        locate(replace(FILE, algorithm="md5", checksum="0" * 32))
+    assert locate(replace(FILE, algorithm="md5", checksum=hashlib.md5(CONTENT).hexdigest())).read_bytes() == CONTENT
+
+
+def test_fetch_checks_options_first_then_downloads_all_that_sst_needs(server, tiny_data, tmp_path, monkeypatch):
     (tiny_data / "sst").rename(tmp_path / "trees")
-    shutil.make_archive(tmp_path / "archive", "zip", tmp_path, "trees")
-    server.body = (tmp_path / "archive.zip").read_bytes()
-    monkeypatch.setattr(sst, "ARCHIVE", replace(sst.ARCHIVE, sha256=hashlib.sha256(server.body).hexdigest()))
-    with pytest.raises(UserError, match="no vectors named 'glov'"):
-        fetch("sst", "glov")
+    server.body = Path(shutil.make_archive(tmp_path / "archive", "zip", tmp_path, "trees")).read_bytes()
+    monkeypatch.setattr(sst, "ARCHIVE", replace(sst.ARCHIVE, checksum=hashlib.sha256(server.body).hexdigest()))
+    with pytest.raises(UserError, match="--valid"):
+        fetch_data(Source("sst", valid="dev.csv"))
     assert server.requested == []
-    fetch("sst", "none")
+    fetch_data(Source("sst"))
     assert server.requested == ["/mirror/trainDevTestTrees_PTB.zip"]
-    assert len(load_search_data("sst").validation) == 3
+    assert len(load_search_data(Source("sst")).validation) == 3
     assert len(server.requested) == 1
+
+
+def test_a_csv_set_is_downloaded_once_for_both_its_files(server, tmp_path):
+    (tmp_path / "set").mkdir()
+    for name in ("train.csv", "test.csv"):
+        (tmp_path / "set" / name).write_text("".join(f'"{row % 2 + 1}","title","{row}"\n' for row in range(10)))
+    server.body = Path(shutil.make_archive(tmp_path / "archive", "gztar", tmp_path, "set")).read_bytes()
+    news = replace(zhang.SETS["ag"], checksum=hashlib.md5(server.body).hexdigest())
+    assert list(news.read("train")) == list(news.read("test")) == [(f"title\n{row}", row % 2) for row in range(10)]
+    assert server.requested == ["/mirror/ag_news_csv.tgz"]

@@ -19,8 +19,7 @@ def read(tmp_path_factory):
 
     def read(content, phrases=True):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        examples = read_trees(TextFile(path), phrases=phrases)
-        return list(zip(examples.labels.tolist(), examples.texts(), strict=True))
+        return [(label, text.split(" ")) for text, label in read_trees(TextFile(path), phrases=phrases)]
 
     return read
 
@@ -55,7 +54,7 @@ def test_a_damaged_tree_is_read_whole_or_refused(read, tree, position, removed, 
     except UserError:
         return
     assert len(found) == damaged.count(b"(") == damaged.count(b")")
-    assert all(texts and 0 <= label <= 4 for label, texts in found)
+    assert all(all(texts) and 0 <= label <= 4 for label, texts in found)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +74,6 @@ def test_the_way_a_file_was_saved_does_not_matter(read):
     assert read("\ufeff(3 (2 a)  (4 b) ) \r\n\r\n  (1 c)") == [(3, ["a", "b"]), (2, ["a"]), (4, ["b"]), (1, ["c"])]
 
 
-@pytest.mark.parametrize(("content", "message"), [(b"\n", "no trees"), ("(2 é)".encode("cp1252"), "not UTF-8")])
-def test_unusable_files_are_refused(read, content, message):
-    with pytest.raises(UserError, match=message):
-        read(content)
+def test_another_encoding_is_refused(read):
+    with pytest.raises(UserError, match="not UTF-8"):
+        read("(2 é)".encode("cp1252"))
