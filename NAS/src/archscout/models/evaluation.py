@@ -1,0 +1,73 @@
+"""Scoring a delivered model on labelled data, a chunk at a time."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archscout.console import console
+from archscout.data.readers import Columns
+from archscout.errors import UserError
+from archscout.models.folder import Description
+from archscout.training.metrics import Tally, accuracy, macro_f1
+
+_MOST_LABELS_SHOWN = 12
+
+
+def evaluate_model(
+    classify: Callable[[Sequence[str]], NDArray[np.integer]], model: Description, data: object, columns: Columns
+) -> dict[str, Any]:
+    """`classify` gives class numbers. A label that the model does not know counts as a mistake."""
+    from archscout.data.datasets import load_for_evaluation, store_in_memory_data  # Predicting starts faster without.
+
+    name = os.fspath(data) if isinstance(data, str | os.PathLike) else store_in_memory_data(data)
+    chunks, notes = load_for_evaluation(name, columns, model.columns, model.labels)
+    numbers: dict[str, int] = defaultdict(lambda: len(numbers), {name: n for n, name in enumerate(model.labels)})
+    true_chunks, predicted_chunks = [], []
+    for chunk in chunks:
+        true_chunks.append(np.array([numbers[label] for label in chunk.labels], np.int32))
+        predicted_chunks.append(classify(chunk.texts).astype(np.int32))
+    for note in notes:
+        console.print(note)
+    if not any(map(len, true_chunks)):
+        raise UserError("The data holds no labelled text to score the model on.")
+
+    labels, predicted = np.concatenate(true_chunks), np.concatenate(predicted_chunks)
+    unknown, unknown_examples = list(numbers)[len(model.labels) :], np.count_nonzero(labels >= len(model.labels))
+    if unknown_examples == len(labels):
+        raise UserError(
+            f"The model knows none of the data's labels. It has {_listed(model.labels)}, and the data has "
+            f"{_listed(unknown)}. Spell them as in training, or name the right column with --label."
+        )
+    if unknown:
+        console.print(
+            f"{unknown_examples:,} of {len(labels):,} examples count as wrong, because the model does not know "
+            f"their labels: {_listed(unknown)}."
+        )
+    return {
+        "accuracy": accuracy(labels, predicted),
+        "macro_f1": macro_f1(labels, predicted),
+        "examples": len(labels),
+        "classes": class_scores(labels, predicted, list(numbers)),
+        "unknown_labels": unknown,
+    }
+
+
+def class_scores(
+    labels: NDArray[np.integer], predicted: NDArray[np.integer], names: Sequence[str]
+) -> dict[str, dict[str, float]]:
+    """For each class that occurs in the labels or the predictions."""
+    tally = Tally.of(labels, predicted)
+    scores = {"precision": tally.precision, "recall": tally.recall, "f1": tally.f1, "examples": tally.true}
+    return {
+        names[number]: {name: values[number].item() for name, values in scores.items()}
+        for number in np.flatnonzero(tally.occurring)
+    }
+
+
+def _listed(labels: Sequence[str]) -> str:
+    shown = ", ".join(repr(label[:40]) for label in labels[:_MOST_LABELS_SHOWN])
+    return shown if len(labels) <= _MOST_LABELS_SHOWN else f"{shown} and {len(labels) - _MOST_LABELS_SHOWN:,} more"

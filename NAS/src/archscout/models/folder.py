@@ -1,0 +1,104 @@
+"""The model folder: its files, and `model.json`, which describes them."""
+
+import json
+import zlib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from archscout.data.readers import Columns
+from archscout.errors import UserError
+
+FORMAT_VERSION = 1
+
+DESCRIPTION_FILE, ONNX_FILE, TOKENISER_FILE = FILES = "model.json", "model.onnx", "tokenizer.json"
+LABELS_KEY = "labels"  # in the ONNX file's metadata
+
+_CURE = "Copy the whole model folder again, or train again."
+
+
+class Member(BaseModel):
+    kind: Literal["network", "ngrams"]
+    share: float
+    details: dict[str, Any]
+
+
+class Description(BaseModel):
+    version: int = FORMAT_VERSION
+    labels: tuple[str, ...]
+    max_length: int = Field(ge=1)
+    columns: Columns
+    window: dict[str, int]
+    members: tuple[Member, ...]
+    temperature: float
+    crc32: dict[str, str]  # of the other two files
+
+    def write(self, folder: Path) -> None:
+        (folder / DESCRIPTION_FILE).write_bytes(self.model_dump_json(indent=2).encode() + b"\n")
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    return {name: _crc32(folder / name) for name in (ONNX_FILE, TOKENISER_FILE)}
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum((folder / name).stat().st_size for name in FILES)
+
+
+def find_model(path: Path) -> Path:
+    """The model folder that `path` is, or that the run folder at `path` holds."""
+    if not path.exists():
+        raise UserError(f"There is no model at {path}. Give a model folder or a run folder.")
+    if not path.is_dir():
+        raise UserError(f"{path} is a file. Give a model folder, which holds {DESCRIPTION_FILE}, or a run folder.")
+    for folder in path, path / "model":
+        if holds_model(folder):
+            return folder
+    if (path / "settings.yml").exists():
+        raise UserError(f"The run {path} has no model yet. Wait for it to finish, or run it again if it was stopped.")
+    raise UserError(f"{path} is neither a model folder, which holds {DESCRIPTION_FILE}, nor a run folder.")
+
+
+def holds_model(folder: Path) -> bool:
+    """True for a part of one too."""
+    return any((folder / name).is_file() for name in FILES)
+
+
+def read_description(folder: Path) -> Description:
+    """The description, once it is certain that the folder's files are whole and belong together."""
+    _require(folder, DESCRIPTION_FILE)
+    try:
+        content = json.loads((folder / DESCRIPTION_FILE).read_bytes())
+        if (version := content["version"]) > FORMAT_VERSION:
+            raise UserError(
+                f"The model {folder} has format version {version}, and this archscout reads up to version "
+                f"{FORMAT_VERSION}. Upgrade archscout."
+            )
+        description = Description.model_validate(content)
+    except (ValidationError, ValueError, KeyError, TypeError) as error:
+        raise damaged(folder, f"{DESCRIPTION_FILE} is not a model's description") from error
+    _require(folder, *FILES)
+    for name, checksum in checksums(folder).items():
+        if description.crc32.get(name) != checksum:
+            raise damaged(folder, f"{name} has been changed, or belongs to another model")
+    return description
+
+
+def damaged(folder: Path, cause: str) -> UserError:
+    return UserError(f"The model {folder} is damaged: {cause}. {_CURE}")
+
+
+def _require(folder: Path, *names: str) -> None:
+    for name in names:
+        if not (folder / name).is_file():
+            raise damaged(folder, f"{name} is missing")
+
+
+def _crc32(path: Path) -> str:
+    """Against accidents it is as good as a cryptographic hash, and it delays loading much less."""
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}"

@@ -1,0 +1,37 @@
+"""ONNX Runtime, set up once for all who use it."""
+
+import os
+from pathlib import Path
+
+# Unless this is set before it loads, ONNX Runtime reports on its use over the network.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+Session = onnxruntime.InferenceSession
+
+_PROVIDERS = ["CPUExecutionProvider"]
+_ONLY_FATAL_MESSAGES = 4  # Errors still come as exceptions.
+
+
+def open_session(path: Path) -> Session:
+    return Session(path, _options(), _PROVIDERS)
+
+
+def write_simplified(model: bytes, path: Path) -> None:
+    """Fold constants and drop repeated and idle nodes. The result holds only standard operators."""
+    options = _options()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(path)
+    Session(model, options, _PROVIDERS)
+
+
+def _options() -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ONLY_FATAL_MESSAGES
+    # The default is a thread for each core of the machine, even in a process that may use only a few of them.
+    if hasattr(os, "sched_getaffinity"):
+        options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    # Threads that wait by spinning take the cores from the tokeniser.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
