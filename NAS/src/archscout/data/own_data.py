@@ -32,7 +32,7 @@ def fill(paths: dict[str, Path], columns: Columns, writer: TextWriter, *, hold_o
         if split != "train":
             table.add_file(split, path, columns, like=resolved)
     _check_letter_case(list(table.id_of_label))
-    labels, texts, groups = map(np.concatenate, (table.labels, table.texts, table.groups))
+    labels, texts, groups = np.concatenate(table.labels), np.concatenate(table.texts), np.concatenate(table.groups)
     rows, notes = table.rows_of_split, table.notes
 
     for split, held_out in (("validation", "test"), ("train", "test"), ("train", "validation")):
