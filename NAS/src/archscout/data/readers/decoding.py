@@ -26,9 +26,9 @@ def open_text(path: Path, encoding: str | None) -> Iterator[IO[str]]:
 
 
 def head_of(path: Path, encoding: str | None) -> list[str]:
-    """The first lines, with their ends."""
+    """The first lines, with their ends. The last may be cut short."""
     with open_text(path, encoding) as file:
-        lines = file.readlines(_HEAD_CHARACTERS)
+        lines = [line[:_HEAD_CHARACTERS] for line in file.readlines(_HEAD_CHARACTERS)]
     # UTF-16 without its mark is often valid UTF-8, with a zero beside each letter.
     if lines and lines[0].count("\0") * 4 > len(lines[0]):
         raise UserError(f"{path} is full of zero bytes, so it is UTF-16 or not text. Try --encoding utf-16-le.")

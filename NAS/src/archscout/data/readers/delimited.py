@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from archscout.data.readers.columns import Hints
 from archscout.data.readers.decoding import head_of, open_text
@@ -37,8 +38,8 @@ class _Dialect:
     spaced: bool = False  # spaces stand between a delimiter and an opening quote
     quoted: bool = True
 
-    def reader(self, lines: Iterable[str], strict: bool = True) -> "csv._reader":
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+    def reader(self, lines: Iterable[str], strict: bool = True) -> Any:
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced, quoting=quoting, strict=strict)
 
 

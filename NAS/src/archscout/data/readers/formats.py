@@ -31,7 +31,8 @@ def open_table(path: Path, hints: Hints) -> Table:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in _NOT_TEXT:
         raise UserError(
-            f"{path} is a {suffix} file, which cannot be read. Unpack it, or save it as CSV, TSV, JSON Lines, xlsx or Parquet."
+            f"{path} is a {suffix} file, which cannot be read. "
+            "Unpack it, or save it as CSV, TSV, JSON Lines, xlsx or Parquet."
         )
     if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
         return read_workbook(path, hints)

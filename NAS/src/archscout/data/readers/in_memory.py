@@ -17,6 +17,7 @@ _FORMS = "Give a path, a DataFrame, a pair (texts, labels), or a list of (text, 
 def save_table(data: object, folder: Path) -> Path:
     """A Parquet file that is named by its content."""
     import pyarrow as pa
+    import pyarrow.json as pj
     import pyarrow.parquet as pq
 
     columns = {name: _stored(values) for name, values in _columns_of(data).items()}
@@ -27,14 +28,19 @@ def save_table(data: object, folder: Path) -> Path:
     if not any(lengths.values()):
         raise UserError("The data holds no examples.")
 
-    digest = hashlib.sha256(json.dumps(lengths).encode())
-    for values in columns.values():
-        for value in values:
-            digest.update(json.dumps(value).encode())
-    path = folder / f"data-{digest.hexdigest()[:16]}.parquet"
+    # By way of JSON, because pyarrow imports pandas to convert Python lists.
+    lines = [json.dumps(dict(zip(columns, row, strict=True))).encode() for row in zip(*columns.values(), strict=True)]
+    content = b"\n".join(lines)
+    path = folder / f"data-{hashlib.sha256(content).hexdigest()[:16]}.parquet"
     if not path.exists():
+        types = {
+            name: pa.list_(pa.string()) if isinstance(cells[0], list) else pa.string()
+            for name, cells in columns.items()
+        }
+        reading = pj.ReadOptions(block_size=max(map(len, lines)) + (1 << 20))
+        table = pj.read_json(pa.BufferReader(content), reading, pj.ParseOptions(pa.schema(types)))
         with replacing(path) as draft:
-            pq.write_table(pa.table(columns), draft)
+            pq.write_table(table, draft)
     return path
 
 
