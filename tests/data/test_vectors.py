@@ -1,123 +1,175 @@
 import gzip
-import os
-import zipfile
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import ml_dtypes
+import numpy as np
 import pytest
+from huggingface_hub import constants
+from safetensors.numpy import save_file
 
-from archscout.data import vectors
-from archscout.data.vectors import load_vectors
+from archscout.data.corpus import fetch_vectors, prepare_corpus
+from archscout.data.vectors import ENGLISH_MODEL, MULTILINGUAL_MODEL, check_vectors, is_vector_path
 from archscout.errors import UserError
+from vector_files import search_data, split, write_model
 
-pytestmark = pytest.mark.usefixtures("cache")
+pytestmark = [
+    pytest.mark.usefixtures("cache"),
+    pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning"),
+]
+DATA = search_data(["the cat sat"])
 
-TEXT = "café 0.5 -1\ndog 2 2.5e-1\nunused 7 7\n"
-EXPECTED = {"café": [0.5, -1], "dog": [2, 0.25]}
 
-
-def load(path, words=("café", "dog", "absent")):
-    loaded = load_vectors(path, words)
-    return {word: loaded.matrix[row].tolist() for word, row in loaded.rows.items()}
+def prepare(vectors, data=DATA):
+    return prepare_corpus(data, vectors=str(vectors), max_length=32)
 
 
 @pytest.fixture
-def write(tmp_path):
-    def write(text, name="vectors.txt"):
-        path = tmp_path / name
-        if path.suffix == ".zip":
-            with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-                archive.writestr("__MACOSX/._vectors.txt", "")
-                archive.writestr("vectors.txt", text)
-        else:
-            path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
-        return path
+def hub(tmp_path, monkeypatch):
+    """A hub on the loopback address that serves the models in `hub.folder`, and an empty cache of it."""
 
-    return write
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            server.asked.append(self.path)
+            model, _, name = self.path[1:].partition("/resolve/main/")
+            file = server.folder / model / name
+            content = file.read_bytes() if file.is_file() else b""
+            self.send_response(200 if content else 404)
+            if not content:
+                self.send_header("X-Error-Code", "EntryNotFound" if file.parent.is_dir() else "RepoNotFound")
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("ETag", hashlib.sha256(content).hexdigest())
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(content)
+
+        def do_GET(self):
+            self.do_HEAD()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.folder, server.asked = tmp_path / "hub", []
+        address = f"http://127.0.0.1:{server.server_port}"
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
 
 
-@pytest.mark.parametrize("name", ["v.txt", "v.txt.gz", "v.zip"])
 @pytest.mark.parametrize(
-    "text",
+    "form",
     [
-        TEXT,
-        "\ufeff" + TEXT,
-        "3 2\n" + TEXT,
-        "\ufeff3 2 \r\n" + TEXT.replace("\n", " \r\n"),
-        "\n" + TEXT.replace("\n", "\n \n").strip(),
-        TEXT.replace(" ", "\t"),
-        "dog days 9 9\ndog\xa0days 9 9\n" + TEXT,
-        TEXT + "dog 9 9\n",
-        TEXT + "unread 1 oops 3\n",
+        {"dtype": np.float16, "tensor": "transformer.wte.weight"},
+        {"dtype": ml_dtypes.bfloat16, "tensor": "model.embed_tokens.weight", "shards": True},
+        {"tensor": "shared.weight"},
     ],
 )
-def test_every_container_and_form_gives_the_same_vectors(write, name, text):
-    assert load(write(text, name)) == EXPECTED
-
-
-@pytest.mark.parametrize("line", ["dog", "dog 1", "dog 1 2 3", "dog 1 x", "dog 1 nan", "dog -inf 1", "dog 1 1e60"])
-def test_a_bad_line_that_is_used_is_named(write, line):
-    with pytest.raises(UserError, match=r"vectors\.txt, line 3: "):
-        load(write(f"café 1 2\n\n{line}\n"))
+def test_the_table_is_found_in_every_usual_form(tmp_path, monkeypatch, form):
+    own = write_model(tmp_path / "model", **form)
+    monkeypatch.chdir(tmp_path)
+    corpus = prepare("model")
+    assert (corpus.vectors_name, corpus.pretrained, corpus.vectors.dtype) == (str(tmp_path / "model"), True, np.float32)
+    for word, own_word in ("cat", "cat"), ("<unknown token>", "[UNK]"):
+        assert 4 * corpus.vectors[corpus.tokeniser.words.index(word), 0] == own.token_to_id(own_word)
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("\n", "is empty"), ("dog,1,2\n", "line 1: expected a word"), ("cat 1 2\n", "none of the")]
+    ("damage", "message"),
+    [
+        (lambda weights: weights.rename(weights.with_name("pytorch_model.bin")), r"has no model\.safetensors"),
+        (lambda weights: weights.with_name("tokenizer.json").unlink(), r"has no tokenizer\.json"),
+        (lambda weights: weights.with_name("tokenizer.json").write_text("{}"), r"Cannot read .*tokenizer\.json"),
+        (lambda weights: weights.write_bytes(weights.read_bytes()[:-9]), r"Cannot read .*model\.safetensors"),
+        (lambda weights: save_file({"conv.weight": np.ones((99, 2))}, weights), "no token table"),
+        (lambda weights: save_file({"wte.weight": np.ones((9, 2))}, weights), "more tokens than"),
+        (lambda weights: save_file({"wte.weight": np.ones((999, 2), np.int8)}, weights), "floating-point"),
+    ],
 )
-def test_a_file_that_gives_no_vectors_is_refused(write, text, message):
-    with pytest.raises(UserError, match=message):
-        load(write(text))
+def test_a_model_that_cannot_be_used_is_refused_with_the_cure(tmp_path, damage, message):
+    write_model(tmp_path / "model")
+    damage(tmp_path / "model/model.safetensors")
+    with pytest.raises(UserError, match=f"{message}.*--vectors none"):
+        prepare(tmp_path / "model")
 
 
-@pytest.mark.parametrize("name", ["v.txt.gz", "v.zip"])
-def test_a_truncated_container_is_refused(write, name):
-    path = write(TEXT, name)
-    path.write_bytes(path.read_bytes()[:-25])
-    with pytest.raises(UserError, match="damaged or incomplete"):
-        load(path)
+def test_vectors_that_cover_nothing_are_refused(tmp_path):
+    (tmp_path / "vectors.txt").write_text("dog 1 2\n")
+    with pytest.raises(UserError, match="none of the data's words"):
+        prepare(tmp_path / "vectors.txt")
 
 
-def test_a_zip_of_several_files_is_not_guessed_at(write):
-    path = write(TEXT, "v.zip")
-    with zipfile.ZipFile(path, "a") as archive:
-        archive.writestr("wider.txt", "dog 1 2 3")
-    with pytest.raises(UserError, match=r"holds 2 files.*wider\.txt"):
-        load(path)
+def test_only_the_needed_shard_is_downloaded_and_only_once(hub):
+    write_model(hub.folder / "owner/model", shards=True)
+    fetch_vectors(DATA, "owner/model")
+    assert not [path for path in hub.asked if "first" in path]
+    hub.asked.clear()
+    assert prepare("owner/model").vectors_name == "owner/model"
+    assert hub.asked == []
 
 
-def test_words_are_tried_as_typed_then_unescaped_then_lower_cased(write):
-    path = write("it 1\nIt 2\n( 3\n) 4\n-RRB- 5\nand/or 6\nAnd/or 7\n")
-    words = ["It", "IT", "-LRB-", "-RRB-", "And\\/or", "AND\\/OR"]
-    assert load(path, words) == dict(zip(words, [[2], [1], [3], [5], [7], [6]], strict=True))
+@pytest.mark.parametrize(("text", "model"), [("the cat sat", ENGLISH_MODEL), ("пёс", MULTILINGUAL_MODEL)])
+def test_auto_follows_the_language_and_says_so(hub, cache, text, model):
+    write_model(hub.folder / model)
+    corpus = prepare("auto", search_data([text]))
+    assert corpus.vectors_name == model
+    assert f"English, so the vectors are those of {model}" in corpus.notes[0]
+    prepare(model, search_data([text]))
+    assert len(list(cache.glob("tokens/*/tokens.bin"))) == 1
 
 
-def test_a_second_load_comes_from_the_cache_of_the_same_version(write, monkeypatch):
-    path = write(TEXT)
-    load(path)
-    monkeypatch.setattr(vectors, "read_glove", lambda *_: {"dog": [9, 9]})
-    assert load(path) == EXPECTED
-    monkeypatch.setattr(vectors, "_CACHE_VERSION", -1)
-    assert load(path) == {"dog": [9, 9]}
+def test_a_missing_model_names_the_way_out(hub):
+    with pytest.raises(UserError, match=r"owner/absent is neither a path here nor a model.*--vectors none"):
+        fetch_vectors(DATA, "owner/absent")
 
 
-def test_the_cache_follows_the_file_and_the_words(write, cache):
-    path = write(TEXT)
-    load(path)
-    write(TEXT.replace("dog 2", "dog 3"))
-    os.utime(path, (1, 1))
-    assert load(path)["dog"] == [3, 0.25]
-    assert len(list((cache / "vectors").iterdir())) == 1
-    assert load(path, ["unused"]) == {"unused": [7, 7]}
+def test_offline_names_the_way_out(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(UserError, match=r"offline mode.*--vectors none"):
+        fetch_vectors(DATA, "auto")
+    assert hub.asked == []
 
 
-@pytest.mark.parametrize("kept_bytes", [0, 2, 300])
-def test_a_damaged_cache_is_rebuilt(write, cache, kept_bytes):
-    path = write(TEXT)
-    load(path)
-    (entry,) = (cache / "vectors").iterdir()
-    entry.write_bytes(entry.read_bytes()[:kept_bytes])
-    assert load(path) == EXPECTED
+@pytest.mark.parametrize("name", ["glvoe", "non", "", "absent.txt", "./absent", "/absent/model", "a/b/c", "~nobody9/x"])
+def test_a_bad_name_is_refused_at_once(name):
+    with pytest.raises(UserError, match="no vectors named"):
+        check_vectors(name)
 
 
-def test_a_cache_that_cannot_be_written_only_costs_time(write, cache, capsys):
-    cache.write_text("a file where the folder should be")
-    assert load(write(TEXT)) == EXPECTED
-    assert "ARCHSCOUT_CACHE" in capsys.readouterr().err
+def test_a_path_is_told_from_a_keyword_and_a_hub_name(tmp_path):
+    (tmp_path / "models/mine").mkdir(parents=True)
+    (tmp_path / "glove").mkdir()
+    assert all(is_vector_path(name, tmp_path) for name in ("models/mine", "v.txt", "data/v.txt.gz", "../x", "~/x"))
+    assert not any(is_vector_path(name, tmp_path) for name in ("glove", "None", "gpt2", ENGLISH_MODEL))
+
+
+def test_the_extract_is_named_as_one_serves_its_own_set_and_gives_way_to_the_full_file(tiny_data):
+    (tiny_data / "glove/extract.txt.gz").write_bytes(gzip.compress(b"the 1 1"))
+    data = search_data(["the cat"], extract="glove/extract.txt.gz")
+    assert "is an extract" in prepare("glove", data).notes[0]
+    with pytest.raises(UserError, match=r"(?s)Could not download no-mirror/glove\.840B\.300d\.zip.*--vectors none"):
+        fetch_vectors(DATA, "glove")
+    (tiny_data / "glove/glove.840B.300d.txt").write_text("the 2 2")
+    assert "glove.840B.300d.txt cover" in prepare("GloVe", data).notes[0]
+
+
+def test_the_real_english_model():
+    data = search_data(["The film was wonderful.", "A dull, plodding film."])
+    try:
+        fetch_vectors(data, "auto")
+    except UserError as error:
+        pytest.skip(f"needs the Hugging Face hub: {error}")
+    corpus = prepare("auto", data)
+    assert split(corpus.tokeniser, "Marvelous [PAD] don't") == ["marvelous", "[", "pad", "]", "don", "'", "t"]
+    wonderful, marvelous, tractor = corpus.vectors[corpus.tokeniser.encode(["wonderful marvelous tractor"])[0]]
+    assert len(wonderful) == 384
+    assert wonderful @ marvelous > 2 * abs(wonderful @ tractor)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.token_cache import batches, cache_entry, read_tokens, write_tokens
+from archscout.data.token_cache import cache_entry, read_tokens, write_tokens
 from archscout.data.tokeniser import PADDING_ID, RESERVED_WORDS, Tokeniser
 from archscout.data.vectors import Vectors, locate_vectors
 from archscout.data.vocabulary import choose_vocabulary
@@ -86,9 +86,10 @@ def prepare_corpus(
     drawn = (train_share, seed) if train_share < 1 else None
     with cache_entry(data.key, len(parts), drawn, located.stamp(), vocabulary, min_count) as folder:
         if (stored := read_tokens(folder)) is None:
-            samples = [list(batches(examples.sample(_SAMPLE_CHARACTERS))) for examples in (train, data.validation)]
-            options = {"size": vocabulary, "min_count": min_count}
-            chosen = choose_vocabulary(located.source, *samples, pretokenised=data.pretokenised, **options)
+            samples = [list(examples.sample(_SAMPLE_CHARACTERS).chunks()) for examples in (train, data.validation)]
+            chosen = choose_vocabulary(
+                located.source, *samples, pretokenised=data.pretokenised, size=vocabulary, min_count=min_count
+            )
             stored = write_tokens(folder, chosen, parts)
 
     whole = stored.lengths
@@ -96,7 +97,7 @@ def prepare_corpus(
     texts = EncodedTexts(stored.tokens, np.cumsum(whole, dtype=np.int64) - whole, whole.clip(max=max_length), labels)
     refit_rows = np.arange(len(train) + len(data.added_for_refit))
     if not repeats:
-        refit_rows = np.sort(np.unique(stored.fingerprints[refit_rows], return_index=True)[1])
+        refit_rows = np.sort(np.unique(stored.hashes[refit_rows], return_index=True)[1])
     train_rows = refit_rows[refit_rows < len(train)]
     validation_rows += len(texts) - len(data.validation)
 

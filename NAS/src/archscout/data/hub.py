@@ -50,7 +50,7 @@ class ModelFiles:
         model = original.model
         ids = model["vocab"] if isinstance(model["vocab"], dict) else {w: i for i, w in enumerate(original.words)}
         unknown = model.get("unk_id", ids.get(model.get("unk_token")))
-        special = {token["content"] for token in json.loads(original.definition)["added_tokens"] if token["special"]}
+        special = {token["content"] for token in original.content["added_tokens"] if token["special"]}
         special.update(RESERVED_WORDS)
         rows = {
             word: ids[word]
@@ -59,7 +59,7 @@ class ModelFiles:
         }
         tokeniser = original.with_words(list(rows))
         with _reading(self.tokeniser):
-            tokeniser.encode([])
+            tokeniser.encode([])  # Its rules are checked only when they are compiled.
         if unknown is not None:
             rows[RESERVED_WORDS[UNKNOWN_ID]] = unknown
 
@@ -86,6 +86,8 @@ def model_from_hub(name: str) -> ModelFiles:
 
     def downloaded(file: str) -> Path | None:
         try:
+            # This fails at once when offline, where the download would go on trying for over 20 seconds.
+            hub.get_hf_file_metadata(hub.hf_hub_url(name, file))
             return Path(hub.hf_hub_download(name, file))
         except hub.errors.RemoteEntryNotFoundError:
             return None
@@ -94,11 +96,10 @@ def model_from_hub(name: str) -> ModelFiles:
         except (hub.errors.RepositoryNotFoundError, hub.errors.HFValidationError) as error:
             raise UserError(f"{name} is neither a path here nor a model on the Hugging Face hub. {_CURE}") from error
         except Exception as error:  # The HTTP and Xet clients' errors have no narrower base.
-            offline = isinstance(error, hub.errors.LocalEntryNotFoundError | hub.errors.OfflineModeIsEnabled)
-            cause = "the Hugging Face hub cannot be reached" if offline else str(error).strip().partition("\n")[0]
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise UserError(
-                f"Could not download {name}: {cause.rstrip('.')}. Try again online, give --vectors a folder "
-                "that holds the model, or start without pretrained vectors: --vectors none."
+                f"Could not download {name} from the Hugging Face hub ({cause}). Try again online, give --vectors "
+                "a folder that holds the model, or start without pretrained vectors: --vectors none."
             ) from error
 
     try:

@@ -42,6 +42,6 @@ def is_english(texts: Iterable[str]) -> bool:
     words = Counter(_WORD.findall(text.lower() if text.isupper() else text))
     english = sum(words[word] for word in _ENGLISH.split())
     foreign = sum(words[word] for word in set(_FOREIGN.split()))
-    # A capitalised word with an accent may be a name.
-    foreign += sum(count for word, count in words.items() if word.islower() and not word.isascii())
+    # A capitalised word with an accent may be a name, and a lone letter a symbol.
+    foreign += sum(count for word, count in words.items() if len(word) > 1 and word.islower() and not word.isascii())
     return foreign <= max(_LEAST_SHARE * words.total(), english / 4)

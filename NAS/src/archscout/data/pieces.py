@@ -17,7 +17,7 @@ class Pieces:
         self._known = set(tokeniser.words)
         self._prefix = self._model.get("continuing_subword_prefix") or ""
         self._bytes = list(filter(BYTE_TOKEN.fullmatch, tokeniser.words)) if self._model.get("byte_fallback") else []
-        self._merged_from = defaultdict(list)
+        self._merged_from: defaultdict[str, list[str]] = defaultdict(list)
         for pair, token in tokeniser.merges():
             self._merged_from[token] += pair
 

@@ -1,6 +1,5 @@
 """Texts tokenised once, in a folder of the cache that later runs and other processes map into memory."""
 
-import hashlib
 import json
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -12,57 +11,41 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from archscout.data.downloads import cache_folder
+from archscout.data.downloads import private_folder
 from archscout.data.examples import Examples
+from archscout.data.fingerprint import fingerprint
 from archscout.data.progress import byte_progress
 from archscout.data.tokeniser import Tokeniser
 from archscout.data.vocabulary import Vocabulary
-from archscout.errors import UserError
 from archscout.files import replacing
 
 # Raise this when the layout changes, or any rule that decides the ids, the table or the language.
 _VERSION = 1
-_BATCH_CHARACTERS = 1 << 20
 _TOKENS, _ARRAYS = "tokens.bin", "arrays.npz"
 
 
 @dataclass(frozen=True)
 class Tokenised:
-    """Whole texts, end to end. `fingerprints` are equal where both the text and the label are."""
+    """Whole texts, end to end. `hashes` are equal where both the text and the label are."""
 
     vocabulary: Vocabulary
     tokens: NDArray[np.integer]
     lengths: NDArray[np.int32]
-    fingerprints: NDArray[np.int64]
+    hashes: NDArray[np.int64]
 
 
 @contextmanager
 def cache_entry(*key: object) -> Iterator[Path]:
     """A folder that only this user may read, locked so that one process fills it while the others wait."""
-    digest = hashlib.sha256(json.dumps([_VERSION, *key]).encode()).hexdigest()[:32]
-    folder = cache_folder() / "tokens" / digest
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with private_folder("tokens") as parent:
+        folder = parent / fingerprint(_VERSION, *key)
+        folder.mkdir(mode=0o700, exist_ok=True)
         with FileLock(folder / "lock"):
             yield folder
-    except OSError as error:
-        raise UserError(
-            f"Cannot use the cache in {folder.parent} ({error}). "
-            "Make room there, or set ARCHSCOUT_CACHE to a folder you can write to."
-        ) from error
-
-
-def batches(examples: Examples) -> Iterator[list[str]]:
-    """The texts in lots of about one size, however long they are."""
-    for chunk in examples.chunks():
-        ends = np.cumsum([len(text) + 1 for text in chunk])
-        cuts = (np.flatnonzero(np.diff(ends // _BATCH_CHARACTERS)) + 1).tolist()
-        for start, end in zip([0, *cuts], [*cuts, len(chunk)], strict=True):
-            yield chunk[start:end]
 
 
 def write_tokens(folder: Path, vocabulary: Vocabulary, parts: Sequence[Examples]) -> Tokenised:
-    lengths, fingerprints, characters = [], [], 0
+    lengths, hashes, characters = [], [], 0
     with (
         replacing(folder / _TOKENS) as draft,
         draft.open("wb") as file,
@@ -70,12 +53,12 @@ def write_tokens(folder: Path, vocabulary: Vocabulary, parts: Sequence[Examples]
     ):
         for part in parts:
             done = 0
-            for batch in batches(part):
+            for batch in part.chunks():
                 ids, batch_lengths, _ = vocabulary.tokeniser.encode(batch)
                 file.write(ids.astype(_id_type(len(vocabulary.table))).tobytes())
                 lengths.append(batch_lengths)
                 labels = part.labels[done : done + len(batch)].tolist()
-                fingerprints.append(np.fromiter(map(hash, zip(batch, labels, strict=True)), np.int64))
+                hashes.append(np.fromiter(map(hash, zip(batch, labels, strict=True)), np.int64))
                 done += len(batch)
                 report(characters := characters + sum(map(len, batch)))
     about = {"tokeniser": vocabulary.tokeniser.definition, "seen": vocabulary.seen, "notes": vocabulary.notes}
@@ -86,7 +69,7 @@ def write_tokens(folder: Path, vocabulary: Vocabulary, parts: Sequence[Examples]
             about=np.frombuffer(json.dumps(about).encode(), np.uint8),
             table=vocabulary.table,
             lengths=np.concatenate(lengths),
-            fingerprints=np.concatenate(fingerprints),
+            hashes=np.concatenate(hashes),
         )
     return _read(folder)
 
@@ -102,11 +85,11 @@ def read_tokens(folder: Path) -> Tokenised | None:
 def _read(folder: Path) -> Tokenised:
     with (folder / _ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as stored:
         about, table = json.loads(stored["about"].tobytes()), stored["table"]
-        lengths, fingerprints = stored["lengths"], stored["fingerprints"]
+        lengths, hashes = stored["lengths"], stored["hashes"]
     tokens = np.memmap(folder / _TOKENS, _id_type(len(table)), "r", shape=int(lengths.sum()))
     vocabulary = Vocabulary(Tokeniser(about["tokeniser"]), table, about["seen"], about["notes"])
     # A plain view of the map is quicker to index.
-    return Tokenised(vocabulary, np.asarray(tokens), lengths, fingerprints)
+    return Tokenised(vocabulary, np.asarray(tokens), lengths, hashes)
 
 
 def _id_type(size: int) -> type[np.integer]:

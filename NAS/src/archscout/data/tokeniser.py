@@ -23,7 +23,7 @@ _WHOLE = int(np.iinfo(np.int32).max)
 
 @dataclass(frozen=True)
 class Tokeniser:
-    """`definition` is the text of a tokenizer.json, as tokenizers itself writes it."""
+    """`definition` is the text of a tokenizer.json, in the layout that tokenizers 1 writes."""
 
     definition: str = field(repr=False)
 
@@ -35,9 +35,12 @@ class Tokeniser:
         write_text(path, self.definition)
 
     @cached_property
+    def content(self) -> dict[str, Any]:
+        return json.loads(self.definition)
+
+    @property
     def model(self) -> dict[str, Any]:
-        """The definition's `model` section."""
-        return json.loads(self.definition)["model"]
+        return self.content["model"]
 
     @cached_property
     def words(self) -> tuple[str, ...]:
@@ -67,8 +70,7 @@ class Tokeniser:
     def with_words(self, words: Sequence[str]) -> "Tokeniser":
         """The same rules with only these tokens, numbered from 2, and no special tokens, truncation or padding."""
         ids = {word: index for index, word in enumerate((*RESERVED_WORDS, *words))}
-        content = json.loads(self.definition)
-        model = content["model"]
+        model = dict(self.model)
         if model["type"] == "Unigram":
             scores = dict(model["vocab"])
             # The cost of an unknown character follows the lowest score, which the reserved entries hold in place.
@@ -81,8 +83,8 @@ class Tokeniser:
             model |= {"merges": merges, "dropout": None}
         if model.get("byte_fallback"):
             model["byte_fallback"] = sum(bool(BYTE_TOKEN.fullmatch(word)) for word in ids) == 256
-        content |= dict.fromkeys(("truncation", "padding", "post_processor", "decoder", "role_to_token"))
-        content["added_tokens"] = []
+        dropped = dict.fromkeys(("truncation", "padding", "post_processor", "decoder", "role_to_token"))
+        content = self.content | dropped | {"added_tokens": [], "model": model}
         return Tokeniser(json.dumps(content, ensure_ascii=False, separators=(",", ":")))
 
     def merges(self) -> list[tuple[list[str], str]]:

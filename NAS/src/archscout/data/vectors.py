@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from archscout.data.downloads import Download, locate
+from archscout.data.fingerprint import file_digest
 from archscout.data.hub import ModelFiles, model_from_hub, model_in_folder
 from archscout.data.language import is_english
 from archscout.data.token_cache import cache_entry
@@ -38,12 +39,11 @@ class Vectors:
     source: ModelFiles | Path | None
     notes: tuple[str, ...] = ()
 
-    def stamp(self) -> list[object]:
+    def stamp(self) -> list[str]:
         """Changes when the files do."""
         source = self.source
         files = [source.tokeniser, source.weights] if isinstance(source, ModelFiles) else [source] if source else []
-        # The change time catches a file replaced by a tool that restores modification times.
-        return [[str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns] for file in files]
+        return [self.name, *map(file_digest, files)]
 
 
 def is_vector_path(name: str, base_folder: Path = Path()) -> bool:
