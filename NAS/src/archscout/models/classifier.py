@@ -1,12 +1,14 @@
 """A delivered model, served by ONNX Runtime."""
 
 import json
+import os
 import statistics
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import islice
-from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -30,7 +32,7 @@ from archscout.models.folder import (
 from archscout.models.runtime import open_session
 
 _TEXTS_PER_CHUNK = 2048  # are tokenised and sorted by length together
-_TOKENS_PER_BATCH = 2048  # padding included
+_TOKENS_PER_BATCH = 1024  # padding included
 _LATENCY_TEXTS = 50
 _LATENCY_CALLS = 15  # at least
 
@@ -54,7 +56,7 @@ class Classifier:
         self._told_of_cut = False
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Classifier":
+    def load(cls, path: str | os.PathLike[str]) -> "Classifier":
         """Load a model folder, or the model of a run folder."""
         return cls(find_model(Path(path).expanduser()))
 
@@ -104,10 +106,19 @@ class Classifier:
             if cut and not self._told_of_cut:
                 self._told_of_cut = True
                 console.print(f"Long texts are cut: the model reads the first {self.description.max_length:,} tokens.")
-            for chosen, ids in _batches(tokens, lengths):
-                rows = number * _TEXTS_PER_CHUNK + chosen
-                probabilities[rows], member_logits[rows] = self._session.run(None, {"ids": ids})
+            chosen, batches = zip(*_batches(tokens, lengths), strict=True)
+            for numbers, found in zip(chosen, self._run(batches), strict=True):
+                rows = number * _TEXTS_PER_CHUNK + numbers
+                probabilities[rows], member_logits[rows] = found
         return probabilities, member_logits
+
+    def _run(self, batches: Sequence[NDArray[np.int32]]) -> list[list[NDArray[np.float32]]]:
+        run, feeds = partial(self._session.run, None), [{"ids": ids} for ids in batches]
+        if len(feeds) == 1:
+            return [run(feeds[0])]
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        with ThreadPoolExecutor(cores) as pool:
+            return list(pool.map(run, feeds))
 
 
 def text_columns(text: str | Sequence[str] | None, encoding: str | None) -> Columns:

@@ -119,11 +119,14 @@ def _check(folder: Path, graph: JointGraph, parts: Parts) -> None:
     lengths = np.minimum([1, 5, parts.windows.length + 1], parts.max_length)
     ids = np.random.default_rng(0).integers(1, parts.tokeniser.size, (len(lengths), lengths.max()), np.int32)
     ids[np.arange(lengths.max()) >= lengths[:, None]] = 0
-    expected = graph(keras.ops.convert_to_tensor(ids), **parts.tables)
-    for name, found in zip(expected, open_session(folder / ONNX_FILE).run(list(expected), {"ids": ids}), strict=True):
-        values = keras.ops.convert_to_numpy(expected[name])
-        if not np.isfinite(values).all():
-            raise SearchError("The trained model gives numbers that are not finite, so it was not delivered.")
+    with keras.device("cpu"):  # A GPU multiplies at lower precision.
+        outputs = graph(keras.ops.convert_to_tensor(ids), **parts.tables)
+    expected = {name: keras.ops.convert_to_numpy(values) for name, values in outputs.items()}
+    if not all(np.isfinite(values).all() for values in (*expected.values(), *parts.tables.values())):
+        raise SearchError("The trained model has numbers that are not finite, so it was not delivered.")
+    session = open_session(folder / ONNX_FILE)
+    for name, values in expected.items():
+        (found,) = session.run([name], {"ids": ids})
         if not (error := np.abs(found - values).max()) <= _TOLERANCE * max(1, np.abs(values).max()):
             raise SearchError(f"In ONNX the model's {name} differ from Keras's by {error:.2g}. It was not delivered.")
 

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from archscout.data.readers import Columns, files_of, read_unlabelled
+from archscout.console import console
+from archscout.data.readers import Columns, Unlabelled, files_of, read_unlabelled
 from archscout.errors import UserError
 from archscout.files import replacing
 from archscout.models.classifier import Classifier, Prediction
@@ -19,7 +20,7 @@ _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 def predict_file(classifier: Classifier, source: Path | None, columns: Columns) -> Iterator[list[Prediction]]:
     """The predictions, a chunk at a time. A `source` of None is standard input."""
-    for texts, _ in read_unlabelled(source, columns, like=classifier.description.columns).chunks():
+    for texts, _ in _open(classifier, source, columns).chunks():
         yield classifier.predict(texts)
 
 
@@ -33,7 +34,7 @@ def predict_to_csv(
     """Write the input's own columns with each row's label and its probability. Gives the number of rows."""
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"--out takes the name of a CSV file, such as predictions.csv, but got {out}.")
-    table = read_unlabelled(source, columns, like=classifier.description.columns)
+    table = _open(classifier, source, columns)
     if _is_input(out, source):
         raise UserError(f"--out would overwrite the input {out}. Choose another name.")
     written = 0
@@ -49,6 +50,13 @@ def predict_to_csv(
             if on_chunk:
                 on_chunk(predictions)
     return written
+
+
+def _open(classifier: Classifier, source: Path | None, columns: Columns) -> Unlabelled:
+    table = read_unlabelled(source, columns, like=classifier.description.columns)
+    for note in table.notes:
+        console.print(note)
+    return table
 
 
 def _is_input(out: Path, source: Path | None) -> bool:

@@ -29,9 +29,6 @@ def write_simplified(model: bytes, path: Path) -> None:
 def _options() -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ONLY_FATAL_MESSAGES
-    # The default is a thread for each core of the machine, even in a process that may use only a few of them.
-    if hasattr(os, "sched_getaffinity"):
-        options.intra_op_num_threads = len(os.sched_getaffinity(0))
-    # Threads that wait by spinning take the cores from the tokeniser.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # The operations are too small to split between cores. Whole batches run side by side instead.
+    options.intra_op_num_threads = 1
     return options
