@@ -47,6 +47,7 @@ SPELLINGS = {
     "titles": "Reviews\nExported:,2 May\n\n" + CLEAN,
     "padded title": "Feedback,\n,\n" + CLEAN,
     "title and unusual header": spelled([("Our export",), ("Meinung", "Urteil"), *PAIRS]),
+    "long title and unusual header": spelled([("Exported:", "2 May"), ("Meinung", "Urteil"), *PAIRS]),
     "empty rows": spelled([(), HEADER, (), *PAIRS[:3], ("", ""), (" ", "", ""), *PAIRS[3:], ()]),
     "empty columns": spelled([(*row, "", "") for row in (HEADER, *PAIRS)]),
     "delimiter after each row": spelled([HEADER, *[(*pair, "") for pair in PAIRS]]),
@@ -101,6 +102,11 @@ def test_a_damaged_row_is_named_by_its_line(row, cause, write, read):
         read(write(f"{CLEAN}{row}\nThe last one,neg\n"))
 
 
+def test_lines_of_prose_are_not_taken_for_swallowed_rows(write, read):
+    assert read(write(f'{CLEAN}"Asked,pos\nwell, pos",pos\n'))[-1] == ("Asked,pos\nwell, pos", "pos")
+    assert len(read(write('no,"Tea?\nno, thanks"\nno,not now\nyes,of course\nyes,by all means\nno,not ever\n'))) == 5
+
+
 def test_a_stray_comma_is_not_hidden_by_an_empty_last_column(write, read):
     with pytest.raises(UserError, match="line 4: the row has 4 cells"):
         read(write("text,label,remark\ngood film,pos,\nbad film,neg,\nfine, really,pos,\nso dull,neg,\n"))
@@ -143,7 +149,13 @@ def test_chunks_are_bounded_and_cells_are_limited(write, read):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "no examples"), ("text,label\n", "no examples"), ("text\nall alone\n", "only one column")],
+    [
+        ("", "no examples"),
+        ("text,label\n", "no examples"),
+        ("text\nall alone\n", "only one column"),
+        ("text,label\n,a\n", "no row has a text"),
+        ("text,label\na,\n", "no row has a label"),
+    ],
 )
 def test_files_without_examples(content, message, write, read):
     with pytest.raises(UserError, match=message):
@@ -153,5 +165,5 @@ def test_files_without_examples(content, message, write, read):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text('ab ,;|"\n\\é字'), min_size=1, max_size=8), st.sampled_from(",;\t|"))
 def test_what_a_csv_writer_wrote_comes_back(write, read, texts, delimiter):
-    pairs = [(text, f"class {number % 2}") for number, text in enumerate(texts)]
+    pairs = [(text, f"class {number % 2}") for number, text in enumerate([*texts, "a"])]
     assert read(write(spelled([HEADER, *pairs], delimiter=delimiter))) == pairs

@@ -34,6 +34,7 @@ def table(header, kinds, rows=60):
         ("reviewText,reviewerName,overall", "prose heading stars", ("reviewText",), "overall"),
         ("sentence,label,label_text", "prose stars kind", ("sentence",), "label"),
         ("source,when,wording,colour", "constant day prose kind", ("wording",), "colour"),
+        ("When,What did you think?,How was it?", "day prose kind", ("What did you think?",), "How was it?"),
         ("surname,origin", "word kind", ("surname",), "origin"),
         ("", "counter kind heading prose", ("3", "4"), "2"),
         ("", "chinese_kind chinese", ("2",), "1"),
@@ -53,6 +54,7 @@ def test_columns_are_inferred_and_said(header, kinds, text, label, write, read):
         ("first,second,label", "prose heading kind", "'first', 'second' could be the text.*--text"),
         ("", "stars kind prose", r"1, 2 could be the label.*--label.*2 \('red'\)"),
         ("text,user_id", "prose user", "no column looks like the label.*'text', 'user_id'"),
+        ("when,label", "day kind", "no column looks like the text"),
         ("", "counter prose", "no column looks like the label"),
         ("text,label,Label", "prose kind stars", "could be the label"),
     ],
@@ -94,6 +96,15 @@ def test_a_first_example_is_not_taken_for_a_header(first, write, read):
     assert len(read(write("\n".join(rows)))) == 41
 
 
+@pytest.mark.parametrize("label", ["n/a", ""])
+def test_a_first_example_with_an_odd_label_is_not_a_header(label, write, read):
+    pairs = read(
+        write("\n".join([f"{label},the very first words", *[f"{row % 2},words of row {row}" for row in range(9)]]))
+    )
+    assert len(pairs) == 9 + bool(label)
+    assert "header" not in read.notes
+
+
 def test_the_training_columns_are_preferred_where_they_fit(write, read):
     like = Columns(("second",), "b")
     read(write(table("first,second,a,b", "prose heading kind stars")), like=like)
@@ -115,6 +126,7 @@ def test_known_labels_find_the_label_column(write, read):
         ("a.jsonl", '{"text": "one", "labels": ["a"]}\n{"text": "two", "labels": ["a", "b"]}'),
         ("a.txt", "__label__a one\n__label__a __label__b two"),
         ("a.csv", "text,label\none,a\ntwo,b\nthree,a|b"),
+        ("a.csv", "text,label\none,a\ntwo,b|c\nthree,a|b"),
         ("a.csv", 'text,label\none,a\ntwo,b\nthree,"a, b"'),
         ("a.csv", "text,label\none,\"['a', 'b']\"\ntwo,\"['c', 'd']\""),
         ("a.csv", "text,rude,angry\nno 1,1,1\nno 2,0,1\nno 3,0,0\nno 4,1,0"),

@@ -24,6 +24,8 @@ def texts_of(source, like=None, **named):
         ("a.csv", "ok\nThis one is a good deal longer\n", ["ok", "This one is a good deal longer"]),
         ("a.csv", "id,wording\n1,good film\n2,\n3,bad film\n", ["good film", "", "bad film"]),
         ("a.csv", "label,wording\nvery good,fine film\n,dull film\n", ["fine film", "dull film"]),
+        ("a.csv", "text\nhello\ntext\n", ["hello", "text"]),
+        ("a.csv", "To do\ntext,label\ngood film,\nbad film,\nso so,\n", ["good film", "bad film", "so so"]),
         ("a.jsonl", '{"text": "good film"}\n{"text": ""}\n"bad film"\n', ["good film", "", "bad film"]),
     ],
 )

@@ -174,5 +174,7 @@ class _File:
     def _is_like_a_row(self, cells: Row) -> bool:
         if len(cells) != self.layout.width or len(cells) == 1:
             return False
-        is_tabbed = self.dialect.delimiter == "\t"
-        return is_tabbed or any(cells[column] in labels for column, labels in self._labels.items())
+        if self.dialect.delimiter == "\t":
+            return True
+        is_prose = any(cell.startswith(" ") for cell in cells)
+        return not is_prose and any(cells[column] in labels for column, labels in self._labels.items())

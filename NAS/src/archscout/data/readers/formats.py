@@ -1,8 +1,9 @@
 """Which reader a path needs."""
 
+import re
 from pathlib import Path
 
-from archscout.data.readers.columns import Hints
+from archscout.data.readers.columns import Hints, fold
 from archscout.data.readers.decoding import head_of
 from archscout.data.readers.delimited import read_delimited
 from archscout.data.readers.folders import class_files, read_classes, read_files
@@ -49,7 +50,8 @@ def open_table(path: Path, hints: Hints) -> Table:
     if is_fasttext(head):
         return read_fasttext(path, encoding, keep_blank=not hints.labelled)
     is_tabbed = len(head) > 1 and all("\t" in line.strip() for line in head)
-    if hints.labelled or hints.named.text or is_tabbed:
+    has_header = len(hints.names().intersection(map(fold, re.split("[,;|]", "".join(head[:1]))))) > 1
+    if hints.labelled or hints.named.text or is_tabbed or has_header:
         return read_delimited(path, hints, "\t")
     return read_plain(path, encoding)
 

@@ -131,9 +131,7 @@ class _Chooser:
     def _most_varied(self, free: list[int]) -> list[int]:
         """For texts that are single words, or repeat a great deal."""
         worded = [column for column in free if self.profiles[column].has_words]
-        worded = worded or [
-            column for column in free if self.profiles[column].filled and not self.profiles[column].is_numeric
-        ]
+        worded = worded or [column for column in free if self.profiles[column].is_codes]
         most = max((self.profiles[column].distinct for column in worded), default=0)
         best = [column for column in worded if self.profiles[column].distinct == most]
         return [self._only(best, "text")] if best else []
@@ -162,7 +160,7 @@ class _Chooser:
 
     def _refuse_flags(self, candidates: list[int]) -> None:
         flags = [column for column in candidates if self.profiles[column].is_flag]
-        if len(flags) < 2 or len(flags) < len(candidates):
+        if len(flags) < (2 if flags == candidates else 3):
             return
         columns = self.table.describe(flags)
         if any(
@@ -180,7 +178,8 @@ class _Chooser:
         return 2 * sum(profile.counts[label] for label in self.hints.labels) > profile.filled
 
     def _like_named(self, key: str | None) -> int | None:
-        return self.names.index(fold(key)) if key and self.names.count(fold(key)) == 1 else None
+        is_name = key and not key.isdecimal() and self.names.count(fold(key)) == 1
+        return self.names.index(fold(key)) if key and is_name else None
 
     def _like_numbered(self, key: str | None) -> int | None:
         return self.table.find(key) if key and not any(self.names) else None

@@ -32,7 +32,7 @@ class Labelled:
     def chunks(self) -> Iterator[Chunk]:
         table, roles = self._table, self._roles
         seen: set[str] = set()
-        unlabelled = empty = 0
+        kept = unlabelled = empty = 0
         for rows in chunked(table.rows(), row_size):
             labels = [label_of(row[roles.label], table.path) for row in rows]
             unlabelled += labels.count("")
@@ -42,11 +42,15 @@ class Labelled:
                 check_labels(seen, self._known, table.path)
             texts = table.texts(rows, roles.text)
             empty += sum(not text or text.isspace() for text in texts)
+            kept += len(rows)
             if rows:
                 yield Chunk(texts, labels, None if roles.group is None else [row[roles.group].strip() for row in rows])
-        if not seen:
+        if not kept:
             column = table.describe([roles.label])
             raise UserError(f"{table.path}: no row has a label in column {column}. Name another with --label.")
+        if empty == kept:
+            column = table.describe(roles.text)
+            raise UserError(f"{table.path}: no row has a text in column {column}. Name another with --text.")
         for count, what in ((unlabelled, "Rows skipped for having no label"), (empty, "Empty texts, which are kept")):
             if count and (note := f"{table.path.name}: {what}: {count:,}.") not in self.notes:
                 self.notes.append(note)
@@ -73,7 +77,7 @@ def read_labelled(
         raise UserError(f"{path} holds no examples.")
     if len(table.names) == 1:
         raise UserError(
-            f"{path} has only one column, and needs one for the text and one for the label. Part them with commas, "
-            "semicolons, tabs or pipes, or start each line with __label__NAME."
+            f"{path} has only one column ({table.describe([0])}). Each row needs a text and a label: "
+            "in two cells, under two JSON keys, or as __label__NAME before the text."
         )
     return Labelled(table, hints)

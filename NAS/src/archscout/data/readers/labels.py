@@ -32,9 +32,16 @@ def check_labels(labels: set[str], known: Iterable[str], path: Path) -> None:
     """Refuse lists that were typed into one cell. A label such as "Food, drink" passes: its parts are not labels."""
     if len(labels) > MAX_LABELS:
         raise UserError(f"{path} has more than {MAX_LABELS:,} different labels. Name the right column with --label.")
-    singles = {label.strip("[]'\"") for label in labels.union(known)}
-    for label in sorted(labels):
-        parts = [part.strip(" []'\"") for part in re.split("[|,;\n]", label)]
-        parts = [part for part in parts if part]
-        if (len(parts) > 1 and singles.issuperset(parts)) or _QUOTED_LIST.fullmatch(label):
+    parts_of = {label: _parts(label) for label in sorted(labels.union(known))}
+    singles = {parts[0] for parts in parts_of.values() if len(parts) == 1}
+    # The levels of a hierarchy keep their places, so a part that moves is a label too.
+    firsts = {part for parts in parts_of.values() for part in parts[:1]}
+    singles |= firsts.intersection(part for parts in parts_of.values() for part in parts[1:])
+    for label, parts in parts_of.items():
+        if label in labels and ((len(parts) > 1 and singles.issuperset(parts)) or _QUOTED_LIST.fullmatch(label)):
             raise multi_label_error(path, f"the cell {label[:200]!r} lists several labels")
+
+
+def _parts(label: str) -> list[str]:
+    parts = (part.strip(" []'\"") for part in re.split("[|,;\n]", label))
+    return list(dict.fromkeys(filter(None, parts)))

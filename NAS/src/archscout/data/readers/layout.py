@@ -1,7 +1,7 @@
 """Where the table lies in a CSV file or a sheet: title rows, then perhaps a header, then the data."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from archscout.data.readers.columns import BODY_NAMES, HEADING_NAMES, ID_NAMES, LABEL_NAMES, Hints, fold
@@ -29,7 +29,7 @@ class Layout:
 
     def data(self, rows: Iterable[Numbered]) -> Iterator[Numbered]:
         """Without titles, empty rows and headers, which come again in files that were joined."""
-        header = _bare(self.header or [])
+        header = _bare(self.header) if self.header and self.width > 1 else []  # a lone cell could be a text
         marker = max(range(self.width), key=lambda column: bool(self.names[column]))
         longest = len(self.names[marker]) + 10
         empty_lines: list[int] = []
@@ -69,17 +69,14 @@ def find_layout(numbered: Iterable[Numbered], hints: Hints) -> Layout:
     rows = [row for _, row in head]
     width, _ = usual_length(rows)
     grid = _Grid(rows, hints)
-    start = grid.header_by_name()
-    has_header = start is not None
-    if start is None:
-        start = grid.titles()
-        has_header = grid.is_header_by_content(start)
-        if not has_header and width > 1 and not grid.is_title_of_data(start):
-            start = 0
+    header = grid.header_by_name()
+    if header is None:
+        header = next(filter(grid.is_header_by_content, (grid.titles(), grid.lone_titles())), None)
+    start = grid.titles_above_data() if header is None else header
 
     line, first = head[start]
     notes = [f"Skipped {start} title row{'s' * (start > 1)} above line {line}."] if start else []
-    if not has_header:
+    if header is None:
         return Layout(line if start else 1, None, width, rows[start:], notes)
     if not known_names(first, hints):
         notes.append(f"Line {line} is taken as the header. If it is an example, add a header above it.")
@@ -104,28 +101,31 @@ class _Grid:
         """The row with most known names, among those above the first that is plainly an example."""
         best, most = None, 0
         for index, row in enumerate(self.rows[: MAX_TITLE_ROWS + 1]):
-            if index and not self.is_wide:
-                break
             if not is_empty(row[1:]) and self._is_example(index):
                 break
             names = known_names(row, self.hints)
             is_sure = not set(map(fold, row)).isdisjoint(LABEL_NAMES | self.hints.names())
             is_padded_title = self.is_wide and len(row) > 1 and is_empty(row[1:])
-            if names > most and not is_padded_title and (is_sure or names > 1 or all(map(_could_be_name, row))):
+            is_text = not self.is_wide and index > 0 and names < 2
+            if names <= most or is_padded_title or is_text:
+                continue
+            if is_sure or names > 1 or all(map(_could_be_name, row)):
                 best, most = index, names
         return best
 
     def titles(self) -> int:
-        """How many rows at the top have only their first cell, above a wider table."""
-        if not self.is_wide:
-            return 0
-        wide = (index for index, row in enumerate(self.rows[: MAX_TITLE_ROWS + 1]) if not is_empty(row[1:]))
-        return next(wide, 0)
+        """How many rows at the top are shorter than the table's, or read like "Exported:"."""
+        usual, _ = usual_length(map(_bare, self.rows[:100]))
+        return self._count_top(lambda row: len(_bare(row)) < usual or row[0].strip().endswith(":"))
 
-    def is_title_of_data(self, count: int) -> bool:
+    def lone_titles(self) -> int:
+        return self._count_top(lambda row: is_empty(row[1:]))
+
+    def titles_above_data(self) -> int:
         """With no header, a lone first cell may instead be a label or a text whose partner is missing."""
-        below = self._below(count - 1, 0) if count else Profile([])
-        return below.repeats and all(row[0].strip() not in below.counts for row in self.rows[:count])
+        count = self.lone_titles()
+        below = Profile(row[0] for row in self.rows[count:])
+        return count if below.repeats and all(row[0].strip() not in below.counts for row in self.rows[:count]) else 0
 
     def is_header_by_content(self, index: int) -> bool:
         row = [cell.strip() for cell in self.rows[index]]
@@ -134,9 +134,19 @@ class _Grid:
         numbers = [cell for cell in row if cell]
         if len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))):
             return True  # pandas writes these for columns without names
-        if not all(map(_could_be_name, row)) or any(map(is_number, row)) or self._is_example(index):
+        if any(map(is_number, row)) or self._is_example(index):
             return False
-        return any(self._stands_out(cell, self._below(index, column)) for column, cell in enumerate(row) if cell)
+        columns = [(cell, self._below(index, column)) for column, cell in enumerate(row)]
+        unlike = [below for cell, below in columns if cell and self._stands_out(cell, below)]
+        if len(unlike) > 1 and any(below.is_numeric or below.is_dates for below in unlike):
+            return True  # even if it reads like an example, as a survey's questions do
+        return bool(unlike) and all(
+            _could_be_name(cell) and not self._blends_in(cell, below) for cell, below in columns
+        )
+
+    def _count_top(self, is_title: Callable[[Row], bool]) -> int:
+        top = self.rows[: MAX_TITLE_ROWS + 1] if self.is_wide else []
+        return next((index for index, row in enumerate(top) if not is_title(row) or self._is_example(index)), 0)
 
     def _is_example(self, index: int) -> bool:
         cells = [cell.strip() for cell in self.rows[index]]
@@ -153,11 +163,22 @@ class _Grid:
         return Profile(row[column] for row in others if len(row) > column)
 
     @staticmethod
+    def _blends_in(cell: str, below: Profile) -> bool:
+        """A missing label, or a phrase as long as many of the texts."""
+        if not cell:
+            return below.repeats
+        shorter = sum(len(value) <= len(cell) for value in below.counts)
+        return " " in cell and below.is_free_text and 5 * shorter > below.distinct
+
+    @staticmethod
     def _stands_out(cell: str, below: Profile) -> bool:
         # Where many values come only once, one more that does is no surprise.
         singles = sum(count == 1 for count in below.counts.values())
         is_much_shorter = below.filled > 2 and 2 * len(cell) < min(map(len, below.counts))
-        return below.is_numeric or is_much_shorter or (below.repeats and 20 * singles < below.filled)
+        is_name_of_dates = below.is_dates and not Profile([cell]).is_dates
+        return (
+            below.is_numeric or is_name_of_dates or is_much_shorter or (below.repeats and 20 * singles < below.filled)
+        )
 
 
 def _could_be_name(cell: str) -> bool:

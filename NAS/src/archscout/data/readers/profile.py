@@ -52,6 +52,10 @@ class Profile:
         return self.filled > 0 and all(map(_DATE.fullmatch, self._some))
 
     @property
+    def is_codes(self) -> bool:
+        return not self.has_words and not self.is_dates and any(map(str.isalpha, "".join(self._some)))
+
+    @property
     def is_counter(self) -> bool:
         return self.filled > 2 and any(
             list(self.counts) == list(map(str, range(first, first + self.filled))) for first in (0, 1)
