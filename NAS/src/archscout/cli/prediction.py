@@ -20,7 +20,7 @@ AsJson = Annotated[bool, Parameter(name="--json", help="Print only JSON to stdou
 
 def predict(
     model: Path,
-    input: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    input: str | None = None,
     /,
     *,
     out: Path | None = None,

@@ -64,7 +64,7 @@ def class_scores(
     scores = {"precision": tally.precision, "recall": tally.recall, "f1": tally.f1, "examples": tally.true}
     return {
         names[number]: {name: values[number].item() for name, values in scores.items()}
-        for number in np.flatnonzero(tally.occurring)
+        for number in np.flatnonzero(tally.occurring).tolist()
     }
 
 

@@ -8,14 +8,12 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
-Session = onnxruntime.InferenceSession
-
 _PROVIDERS = ["CPUExecutionProvider"]
 _ONLY_FATAL_MESSAGES = 4  # Errors still come as exceptions.
 
 
-def open_session(path: Path) -> Session:
-    return Session(path, _options(), _PROVIDERS)
+def open_session(path: Path) -> onnxruntime.InferenceSession:
+    return onnxruntime.InferenceSession(path, _options(), _PROVIDERS)
 
 
 def write_simplified(model: bytes, path: Path) -> None:
@@ -23,7 +21,7 @@ def write_simplified(model: bytes, path: Path) -> None:
     options = _options()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(path)
-    Session(model, options, _PROVIDERS)
+    onnxruntime.InferenceSession(model, options, _PROVIDERS)
 
 
 def _options() -> onnxruntime.SessionOptions:
