@@ -19,8 +19,8 @@ from archscout.training.metrics import accuracy, macro_f1
 _C_VALUES = (0.5, 0.15, 1.5, 0.05)  # the likeliest first: it wins a tie, and time may run out
 _MOST_CHARACTERS = 6_000_000
 _MOST_WEIGHTS = 20_000_000  # features times classes; the rarest features are left out beyond it
-_TIMED_CHARACTERS = 100_000
-_FITS = 6  # of a small sample's pace: one for each C, and the refit, which is larger
+_TIMED_CHARACTERS, _TIMED_CLASSES = 100_000, 20
+_FITS = len(_C_VALUES) + 2  # the refit is larger, and counts twice
 _SCORES_AT_ONCE = 5_000_000
 
 _BUCKETS = 2**20
@@ -132,11 +132,12 @@ def _affordable(data: SearchData, balanced: bool, deadline: float) -> tuple[Exam
     if deadline == math.inf:
         return train, added
     classes = len(data.label_names)
-    timed, began = train.sample(_TIMED_CHARACTERS * 20 // max(classes, 20)), monotonic()
+    timed, began = train.sample(_TIMED_CHARACTERS), monotonic()
     counts = _count(timed.texts())
     features, counted = _Tfidf(counts, classes)(counts), monotonic()
-    _fit(features, timed.labels, _C_VALUES[0], balanced)
-    fitting = (monotonic() - counted) * classes / len(np.unique(timed.labels))
+    # The SVM fits one class after another, so a few tell the time for all.
+    _fit(features, timed.labels % _TIMED_CLASSES, _C_VALUES[0], balanced)
+    fitting = (monotonic() - counted) * max(classes / _TIMED_CLASSES, 1)
     counting, fitting = (taken / max(timed.characters, 1) for taken in (counted - began, fitting))
     left = deadline - monotonic() - counting * data.validation.characters
     return _shrunk(train, added, max(left / (counting + _FITS * fitting), timed.characters))

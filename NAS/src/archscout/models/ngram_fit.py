@@ -14,14 +14,14 @@ from archscout.models.ngrams import NgramModel
 
 _START = {"strength": 3.0, "vectors": 0.8, "sharing": 0.9}
 # From the start, each setting in turn moves along one of its paths for as long as validation improves.
-_PATHS = {
+_PATHS: dict[str, list[tuple[float, ...]]] = {
     "strength": [(10.0, 30.0, 100.0), (1.0, 0.3)],
     "vectors": [(2.0, 5.0), (0.3,)],
     "sharing": [(0.5, 0.0)],
 }
 _MOST_TOKENS = 12_000_000
 _MOST_LOGITS = 10_000_000  # texts times classes
-_TIMED_TOKENS = 60_000
+_TIMED_TOKENS, _TIMED_CLASSES = 60_000, 50  # with more classes, fewer tokens are timed
 _FEWEST_FITS = 4  # more data is worth more than more settings, so the sample is sized for only this many
 
 
@@ -41,10 +41,11 @@ def tune_ngrams(
 
     tokens = _MOST_TOKENS
     if seconds is not None:
-        timed, began = _sample(corpus.train, _TIMED_TOKENS, classes), monotonic()
+        fewest = _TIMED_TOKENS * _TIMED_CLASSES // max(classes, _TIMED_CLASSES)
+        timed, began = _sample(corpus.train, fewest, classes), monotonic()
         regression_on(timed).fit(**_START)
         affordable = timed.lengths.sum() * (deadline - monotonic()) / (monotonic() - began) / _FEWEST_FITS
-        tokens = int(np.clip(affordable, _TIMED_TOKENS, _MOST_TOKENS))
+        tokens = int(np.clip(affordable, fewest, _MOST_TOKENS))
 
     began = monotonic()
     train = _sample(corpus.train, tokens, classes)

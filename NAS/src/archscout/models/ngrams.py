@@ -28,7 +28,7 @@ class NgramModel:
     pairs: NDArray[np.float16]  # (buckets, classes + 1)
     bias: NDArray[np.float32]
 
-    def logits(self, texts: EncodedTexts) -> NDArray[np.float32]:
+    def logits(self, texts: EncodedTexts) -> NDArray[np.floating]:
         sums = np.zeros((len(texts), len(self.bias) + 1), np.float32)
         for part in parts_of(texts, _CELLS_AT_ONCE // sums.shape[1]):
             found = table_rows(texts.select(part), len(self.pairs))

@@ -53,7 +53,7 @@ def _best_step(
     penalty_slope: float,
     penalty_curvature: float,
 ) -> float:
-    """Newton's method along a line, halving the bracket whenever it would leave it."""
+    """Newton's method along a line. It can cycle, so a guess near either end of the bracket halves it instead."""
     at_labels = change[np.arange(len(labels)), labels]
     step, low, high, first_slope = 0.0, -np.inf, np.inf, 0.0
     for _ in range(_MOST_TRIES):
@@ -65,6 +65,7 @@ def _best_step(
         if abs(slope) <= 0.05 * abs(first_slope) or curvature <= 0:
             break
         low, high = (step, high) if slope < 0 else (low, step)
-        newton = step - slope / curvature
-        step = newton if low <= newton <= high else (low + high) / 2
+        step -= slope / curvature
+        if high - low < np.inf and not 0.1 < (step - low) / (high - low) < 0.9:
+            step = (low + high) / 2
     return step
