@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archscout.errors import UserError
-from archscout.runs.durations import format_duration, parse_duration
+from archscout.runs.quantities import format_duration, parse_duration
 from archscout.runs.settings import make_settings, read_settings_file, setting_names
 
 ROOT = Path(__file__).parents[2]

@@ -1,17 +1,20 @@
-"""Neural architecture search for text classifiers. `search` and `show` are the Python API.
+"""Neural architecture search for text classifiers. `api.py` and `serving.py` hold the Python API.
 
 This file stays light, because `nnictl` and every trial import it.
 """
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from archscout.errors import SearchError, UserError
 
 if TYPE_CHECKING:
-    from archscout.api import search, show
+    from archscout.api import resume, search, show, train
+    from archscout.serving import evaluate, load, predict
 
-__all__ = ["SearchError", "UserError", "search", "show"]
+__all__ = ["SearchError", "UserError", "evaluate", "load", "predict", "resume", "search", "show", "train"]
+_SERVING = "evaluate", "load", "predict"
 
 # These must be set before Keras is first imported.
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
@@ -22,7 +25,5 @@ os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        from archscout import api
-
-        return getattr(api, name)
+        return getattr(import_module("archscout.serving" if name in _SERVING else "archscout.api"), name)
     raise AttributeError(f"module 'archscout' has no attribute {name!r}")

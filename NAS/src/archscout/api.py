@@ -1,70 +1,86 @@
-"""The Python API. Each function imports what it needs, so that mistakes are reported before TensorFlow loads."""
+"""Searching and training from Python. Mistakes are reported before TensorFlow loads."""
 
 import time as clock
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from archscout.data.corpus import fetch
+from archscout.data.datasets import store_in_memory_data
 from archscout.errors import UserError
-from archscout.runs.folder import Run, check_unused, load_corpus
-from archscout.runs.settings import make_settings, read_settings_file
+from archscout.runs.folder import Run
+from archscout.runs.opening import Inputs, load_inputs, open_run
+from archscout.runs.settings import Settings, make_settings
+from archscout.runs.settings_file import read_settings_file
 from archscout.spaces.architectures import read_architecture
 from archscout.spaces.pyramid import Pyramid
 
 _MOST_CLASSES = 100_000
+_SETTING_OF_OPTION = {"layers": "network.layers", "width": "network.width"}
 
 
 def search(
-    data: str | None = None,
+    data: Any = None,
     *,
-    space: str | None = None,
-    strategy: str | None = None,
-    time: str | None = None,
-    trials: int | None = None,
-    rounds: int | None = None,
-    vectors: str | Path | None = None,
-    layers: int | None = None,
-    width: int | None = None,
-    seed: int | None = None,
-    out: str | Path | None = None,
     nni: bool = False,
     port: int | None = None,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
-    """Search for an architecture, and return what the run's result.json holds.
+    """Search for an architecture, train and deliver a model, and return what the run's result.json holds.
 
-    The named arguments override `settings`, which overrides the `config` file. docs/settings.md lists the settings.
+    `data`, `valid` and `test` may each be a path, a DataFrame or a pair of lists (texts, labels). `options` are those
+    of the command, such as `time="10m"`, `max_size="5MB"` or `out="run"`. They override `settings`, which overrides
+    the `config` file. docs/settings.md lists the settings.
     """
-    from_file = read_settings_file(Path(config)) if config else {}
-    named = {"data": data, "space": space, "strategy": strategy, "vectors": vectors, "seed": seed}
-    named |= {"time": time, "trials": trials, "rounds": rounds, "network.layers": layers, "network.width": width}
-    out = out or {**from_file, **(settings or {})}.get("out")
-    chosen = make_settings(*(_without_out(layer) for layer in (from_file, settings or {})), _given(named))
-    folder = Path(str(out)).expanduser() if out else None
-    check_unused(folder)
+    chosen, out = _settings(config, settings, {"data": data, **options})
     if nni:
-        from archscout.experiment.launch import choose_port, search_under_nni
+        from archscout.experiment.launch import choose_port, run_under_nni
 
+        if chosen.architectures:
+            raise UserError("Given architectures are trained without a search, and so without NNI. Leave out --nni.")
         port = choose_port(port)
-    elif port is not None:
+        run, inputs, started = open_run(chosen, out)
+        del inputs  # The worker loads its own.
+        return _recording_failure(run, lambda: run_under_nni(run, started, port))
+    if port is not None:
         raise UserError("--port is for NNI's web UI. Add --nni, or leave it out.")
+    return _in_process(*open_run(chosen, out))
 
-    fetch(chosen.data, chosen.vectors)
-    started = clock.time()  # Downloads happen once, and do not count against the time limit.
-    corpus = load_corpus(chosen)
-    run = Run.create(chosen, corpus, folder)
-    try:
-        if port:
-            del corpus  # The worker loads its own.
-            return search_under_nni(run, started, port)
-        from archscout.runs.in_process import search_in_process
 
-        return search_in_process(run, corpus, started)
-    except Exception as error:
-        run.record_failure(error)
-        raise
+def train(
+    data: Any = None,
+    *,
+    arch: str | Path | Sequence[str | Path] | None = None,
+    grid: bool = False,
+    config: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train architectures from scratch, joined into one model if there are several. The rest is as in `search`.
+
+    `grid` tunes the hyper-parameters on validation first. A grid in the settings is always tried.
+    """
+    if isinstance(arch, str) and not Path(arch).exists():
+        arch = [name.strip() for name in arch.split(",")]
+    # Here a width is that of the trained model, whatever a preset's grid says.
+    width = {"grid.width": options["width"]} if options.get("width") else {}
+    chosen, out = _settings(config, settings, {"data": data, "architectures": arch, **width, **options})
+    if not chosen.architectures:
+        raise UserError("Name what to train with --arch: ARC-I, a run folder, a file, or several with commas between.")
+    return _in_process(*open_run(chosen, out, tune=grid))
+
+
+def resume(run: str | Path, *, time: str | None = None, until: str | None = None) -> dict[str, Any]:
+    """Run the stages that a run has yet to finish, up to `until` or to the last. `time` replaces the run's limit."""
+    started = clock.time()
+    stored = Run(Path(run).expanduser().absolute(), {"until": until or "test", **_given({"time": time})})
+    if not stored.exists():
+        raise UserError(f"{run} is not a run folder: it has no journal.jsonl.")
+    if not stored.stages_left():
+        raise UserError(f"{run} has finished its {stored.settings.until} stage already. Its result is in result.json.")
+    return _in_process(stored, load_inputs(stored), started)
 
 
 def show(
@@ -82,11 +98,9 @@ def show(
     stored: dict[str, Any] = {"data": ""}
     run_classes, vector_width = 5, 300
     if (run := Run(Path(architecture).expanduser())).exists():
-        stored, run_classes, vector_width = (
-            run.settings.model_dump(),
-            len(run.start["labels"]),
-            run.start["vector_width"],
-        )
+        trained_width = run.findings().get("hyperparameters", {}).get("width")
+        stored = run.settings.model_dump() | _given({"network.width": trained_width})
+        run_classes, vector_width = len(run.start["labels"]), run.start["vector_width"]
     chosen = make_settings(stored, _given({"space": space, "network.width": width, "network.window": window}))
     classes = run_classes if classes is None else classes
     if not 2 <= classes <= _MOST_CLASSES:
@@ -107,9 +121,31 @@ def show(
     }
 
 
-def _without_out(layer: Mapping[str, Any]) -> dict[str, Any]:
+def _settings(
+    config: str | Path | None, settings: Mapping[str, Any] | None, options: Mapping[str, Any]
+) -> tuple[Settings, Path | None]:
     """The run folder may be named among the settings, but is not one: a stored run can be moved and repeated."""
-    return {name: value for name, value in layer.items() if name != "out"}
+    named = {_SETTING_OF_OPTION.get(name, name): value for name, value in _given(options).items()}
+    for split in named.keys() & {"data", "valid", "test"}:
+        value = named[split]
+        named[split] = fspath(value) if isinstance(value, str | PathLike) else store_in_memory_data(value)
+    layers = [read_settings_file(Path(config)) if config else {}, dict(settings or {}), named]
+    outs = [out for layer in layers if (out := layer.pop("out", None))]
+    return make_settings(*layers), Path(str(outs[-1])).expanduser() if outs else None
+
+
+def _in_process(run: Run, inputs: Inputs, started: float) -> dict[str, Any]:
+    from archscout.runs.in_process import run_in_process
+
+    return _recording_failure(run, lambda: run_in_process(run, inputs, started))
+
+
+def _recording_failure(run: Run, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    try:
+        return work()
+    except Exception as error:
+        run.record_failure(error)
+        raise
 
 
 def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-import yaml
 from cyclopts import App, CycloptsError, Parameter
 
 import archscout
+from archscout.cli.options import AsJson, RunOptions, as_keywords
+from archscout.cli.prediction import evaluate, predict
 from archscout.cli.printing import print_architecture, print_result
 from archscout.console import console
 from archscout.errors import SearchError, UserError
@@ -25,8 +26,6 @@ app = App(
     result_action="return_value",
 )
 
-AsJson = Annotated[bool, Parameter(name="--json", help="Print only JSON to stdout.")]
-
 
 @app.command
 def search(
@@ -35,73 +34,81 @@ def search(
     *,
     space: str | None = None,
     strategy: str | None = None,
-    time: str | None = None,
     trials: int | None = None,
     rounds: int | None = None,
-    vectors: str | None = None,
     layers: int | None = None,
-    width: int | None = None,
-    seed: int | None = None,
-    out: Path | None = None,
     nni: bool = False,
     port: int | None = None,
-    config: Path | None = None,
-    assignments: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    options: RunOptions | None = None,
     as_json: AsJson = False,
 ) -> None:
-    """Search for an architecture that suits a data set.
+    """Search for an architecture that suits the data, then train and deliver a model.
 
     Parameters
     ----------
     data
-        demo, sst or sst-b.
+        A file, a folder with a folder for each class, or a named set such as demo, sst or ag.
     space
         The search space: text.
     strategy
         lstm (the default) or random.
-    time
-        Time limit, such as 90s or 1h30m. A search with no limit of any kind gets 10m.
     trials
-        Stop after scoring this many architectures.
+        End the search after scoring this many architectures.
     rounds
-        Stop after this many rounds of training and scoring.
-    vectors
-        glove, none, or a GloVe text file. The default depends on the data.
+        End the search after this many rounds of training and scoring.
     layers
-        Depth of the networks (24).
-    width
-        Channels in each layer (32).
-    seed
-        Seed of every random draw (0).
-    out
-        The run folder. The default is a new one under runs/.
+        Depth of the networks. The default suits the data and the time.
     nni
         Run as an NNI experiment, with its web UI.
     port
         Port of the web UI. The default is the first free one from 8080.
-    config
-        A settings file, such as a run's settings.yml.
-    assignments
-        Any setting, as in --set training.batch_size=64. Can be repeated.
     """
-    result = archscout.search(
-        data,
-        space=space,
-        strategy=strategy,
-        time=time,
-        trials=trials,
-        rounds=rounds,
-        vectors=vectors,
-        layers=layers,
-        width=width,
-        seed=seed,
-        out=out,
-        nni=nni,
-        port=port,
-        config=config,
-        settings=dict(map(split_assignment, assignments or [])),
-    )
-    print(json.dumps(result)) if as_json else print_result(result)
+    own = {"space": space, "strategy": strategy, "trials": trials, "rounds": rounds, "layers": layers}
+    print_result(archscout.search(data, nni=nni, port=port, **own, **as_keywords(options)), as_json)
+
+
+@app.command
+def train(
+    data: str | None = None,
+    /,
+    *,
+    arch: str | None = None,
+    grid: bool = False,
+    options: RunOptions | None = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train given architectures from scratch, and deliver a model.
+
+    Parameters
+    ----------
+    data
+        A file, a folder with a folder for each class, or a named set such as demo, sst or ag.
+    arch
+        ARC-I, ARC-II, ARC-III, a run folder or a file. Several, with commas between, are joined into one model.
+    grid
+        Tune the rate and the dropout on validation first.
+    """
+    print_result(archscout.train(data, arch=arch, grid=grid, **as_keywords(options)), as_json)
+
+
+@app.command
+def resume(run: Path, /, *, time: str | None = None, until: str | None = None, as_json: AsJson = False) -> None:
+    """Run the stages that a run has yet to finish.
+
+    Parameters
+    ----------
+    run
+        The run folder.
+    time
+        Time limit, in place of the run's own.
+    until
+        The last stage to run: search, shortlist, grid, refit or test (the default).
+    """
+    print_result(archscout.resume(run, time=time, until=until), as_json)
+
+
+app.command(predict)
+app.command(evaluate)
 
 
 @app.command
@@ -155,16 +162,6 @@ def run_command(command: Callable[[], object]) -> None:
         _exit(1, f"Failed: {error}")
     except KeyboardInterrupt:
         _exit(130, "Stopped.")
-
-
-def split_assignment(assignment: str) -> tuple[str, Any]:
-    name, equals, value = assignment.partition("=")
-    try:
-        if equals:
-            return name.strip(), yaml.safe_load(value)
-    except yaml.YAMLError:
-        pass
-    raise UserError(f"--set takes NAME=VALUE, as in --set network.window=3, but got {assignment!r}.")
 
 
 def _exit(status: int, message: str) -> None:

@@ -5,16 +5,19 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from archscout.cli.main import app, run_command, search, split_assignment
+from archscout.cli.main import app, run_command, search
+from archscout.cli.options import RunOptions, split_assignment
+from archscout.data.datasets import is_named
 from archscout.data.named import named_set
 from archscout.data.vectors import VECTOR_NAMES
 from archscout.errors import UserError
 
 _DEMO_TIME = "2m"
+_PUBLISHED_STRIDE = 32
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -81,7 +84,7 @@ FLAGS = {
     "is_mask": Flag(parse=_truth, only=True),
     "all_layer_output": Flag(parse=_truth, only=True),
     "output_linear_combine": Flag(parse=_truth, only=True),
-    "sliding_window": Flag(parse=_truth, only=False),
+    "sliding_window": Flag(parse=_truth),  # Long texts always go through the window; this makes windows overlap.
     "positional_encoding": Flag(parse=_truth, only=False),
     "reset_output_dir": Flag(parse=_truth, only=False, refusal="a run is never deleted or overwritten"),
     "pool_step": Flag(refusal="every layer keeps the text's length"),
@@ -96,20 +99,24 @@ def translate(arguments: Sequence[str]) -> dict[str, Any] | None:
         return None
     # This also refuses unknown options by name.
     given = dict(app.parse_args(["search", *rest], exit_on_error=False, print_error=False)[1].arguments)
-    assigned = dict(map(split_assignment, given.get("assignments", [])))
+    options = given.get("options") or RunOptions()
+    named = {name for name, value in (given | asdict(options)).items() if value is not None}
+    assigned = dict(map(split_assignment, options.assignments or []))
     from_flags = {setting: value for name, value in values.items() if (setting := FLAGS[name].setting)}
+    if values.get("sliding_window"):
+        from_flags["corpus.stride"] = _PUBLISHED_STRIDE
     for name in values:
-        if (setting := FLAGS[name].setting) and (setting in assigned or setting.rpartition(".")[2] in given):
+        if (setting := FLAGS[name].setting) and (setting in assigned or setting.rpartition(".")[2] in named):
             raise UserError(f"--{name} sets {setting}, and so does another option. Keep one.")
-    named = given.get("data") or assigned.get("data")
-    data = _choose_data(values, named and str(named), default=None if "config" in given else "demo")
-    if data == "demo" and not {*given, *assigned, *from_flags} & {"time", "trials", "rounds", "config"}:
+    positional = given.get("data") or assigned.get("data")
+    data = _choose_data(values, positional and str(positional), default=None if options.config else "demo")
+    if data == "demo" and not {*named, *assigned, *from_flags} & {"time", "trials", "rounds", "config"}:
         from_flags["time"] = _DEMO_TIME
     assignments = [
-        *given.get("assignments", []),
+        *(options.assignments or []),
         *(f"{name}={json.dumps(value)}" for name, value in from_flags.items()),
     ]
-    return given | {"data": data, "assignments": assignments, "nni": True}
+    return given | {"data": data, "options": replace(options, assignments=assignments), "nni": True}
 
 
 def main() -> None:
@@ -158,8 +165,8 @@ def _choose_data(values: dict[str, Any], positional: str | None, default: str | 
         raise UserError(f"The data is named twice, as {positional} and by --dataset. Keep one.")
     about_data = values.keys() & {"is_binary", "class_num", "data_path"}
     name = positional or values.get("dataset") or ("sst" if about_data else default)
-    if name is None:
-        return None
+    if name is None or (positional and not is_named(name) and not about_data):
+        return name
     name = named_set(name).name
     if values.get("is_binary"):
         name = "sst-b" if name == "sst" else name

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from archscout.cli.options import AsJson
 from archscout.console import console
 
 if TYPE_CHECKING:
     from archscout.models.classifier import Prediction
-
-AsJson = Annotated[bool, Parameter(name="--json", help="Print only JSON to stdout.")]
 
 
 def predict(

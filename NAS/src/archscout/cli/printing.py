@@ -1,19 +1,62 @@
 """Results for people to read, on stdout."""
 
+import json
+import shlex
 from typing import Any
 
 from rich.console import Console
+from rich.filesize import decimal
 from rich.table import Table
 
 
-def print_result(result: dict[str, Any]) -> None:
-    print(f"Best architecture, {result['architecture_id']} ({result['parameters']:,} parameters):")
+def print_result(result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result))
+        return
+    print(f"Architecture {result['architecture_id']} ({result['parameters']:,} parameters):")
     print(result["architecture"])
-    print(
-        f"Shared-weight score {result['shared_weight_score']:.3f}, the best of {result['evaluated']:,} scored "
-        f"in {result['seconds']:.0f} s. It was chosen on the validation set, and is not a trained model's accuracy."
-    )
-    print(f"Run folder: {result['run']}")
+    if result["evaluated"]:
+        print(
+            f"The search scored {result['evaluated']:,} architectures. Its best shared-weight score, "
+            f"{result['shared_weight_score']:.3f}, is not a trained model's accuracy."
+        )
+    if result["model"]:
+        _print_scores(result)
+        print(
+            f"Model: {result['model']} ({decimal(result['model_bytes'])}, {result['latency_ms']:.2g} ms for one text)"
+        )
+        print(f"Use it with: archscout predict {shlex.quote(result['model'])} FILE")
+    elif result["validation_accuracy"] is not None:
+        print(f"Trained from scratch, its validation accuracy is {result['validation_accuracy']:.3f}.")
+    for note in result["notes"]:
+        print(f"Note: {note}")
+    print(f"Run folder: {result['run']} ({result['seconds']:.0f} s)")
+    if result["stage"] != "test":
+        print(f"The last stage was {result['stage']}. Go on with: archscout resume {shlex.quote(result['run'])}")
+
+
+def _print_scores(result: dict[str, Any]) -> None:
+    columns = {"validation accuracy": "validation_accuracy", "test accuracy": "test_accuracy"}
+    if result["metric"] == "macro-f1":
+        columns |= {"validation macro-F1": "validation_macro_f1", "test macro-F1": "test_macro_f1"}
+    rows = [("Delivered model", result)]
+    if len(result["members"]) > 1:
+        rows += [(f"  {each['name']} alone (share {each['share']:.2f})", each) for each in result["members"]]
+    if "baseline" in result:
+        rows.append(("TF-IDF linear baseline", result["baseline"]))
+    table = Table("", *columns, box=None, pad_edge=False)
+    for name, figures in rows:
+        table.add_row(name, *(_figure(figures, key) for key in columns.values()))
+    print()
+    Console(markup=False, highlight=False, emoji=False, width=160).print(table)
+    tested = f" The test has {result['test_examples']:,} examples." if result.get("test_examples") else ""
+    spread = f" ± is the standard deviation of {len(runs)} runs." if (runs := result.get("test_accuracies")) else ""
+    print(f"Choices were made on validation, so those figures are optimistic.{tested}{spread}\n")
+
+
+def _figure(figures: dict[str, Any], key: str) -> str:
+    spread = f" ± {figures[f'{key}_std']:.3f}" if f"{key}_std" in figures else ""
+    return "-" if figures.get(key) is None else f"{figures[key]:.3f}{spread}"
 
 
 def print_architecture(description: dict[str, Any], notation: str | None) -> None:

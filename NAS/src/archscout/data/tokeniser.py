@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from archscout.files import write_text
 
 PADDING_ID, UNKNOWN_ID = 0, 1
+FEWEST_WORDS = 300  # that a size limit may leave
 # No text can spell an empty token, and the space keeps "<unk>" an ordinary word.
 RESERVED_WORDS = ("", "<unknown token>")
 BYTE_TOKEN = re.compile("<0x[0-9A-F]{2}>")

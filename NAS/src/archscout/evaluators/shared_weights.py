@@ -1,6 +1,5 @@
 """Scores text architectures on one set of weights that all of them share."""
 
-import math
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from typing import Any

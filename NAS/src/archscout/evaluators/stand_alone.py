@@ -47,7 +47,11 @@ class Training:
         self._tokens_in_a_pass = bench.windows.tokens(texts.lengths)
         self._planned_passes, self._allowed_seconds = passes, seconds
         self._steps = 0
-        self.passes = self.seconds = 0.0
+        self.tokens = self.seconds = 0.0
+
+    @property
+    def passes(self) -> float:
+        return self.tokens / self._tokens_in_a_pass
 
     @property
     def progress(self) -> float:
@@ -77,7 +81,7 @@ class Training:
         while (progress := self.progress) < end:
             batch = next(self._batches)
             self._steps += 1
-            self.passes += float(batch.sizes.sum()) / self._tokens_in_a_pass
+            self.tokens += float(batch.sizes.sum())
             rate = cosine(point.rate, min(point.rate, self._bench.recipe.min_rate), progress)
             rate *= min(1.0, self.progress / _WARM_UP_SHARE)
             seed = self._seed, DROPOUT_STREAM, self._steps

@@ -1,4 +1,4 @@
-"""Runs a prepared search under NNI, shows its progress, and leaves no process behind."""
+"""Runs a prepared run under NNI, shows its progress, and leaves no process behind."""
 
 import importlib.util
 import os
@@ -19,7 +19,7 @@ from archscout.console import console
 from archscout.errors import SearchError, UserError, rebuild_failure
 from archscout.experiment.loopback import prepare_environment
 from archscout.experiment.mailbox import Mailbox
-from archscout.experiment.manager import Manager, is_alive
+from archscout.experiment.manager import Manager, is_alive, is_manager
 from archscout.files import read_json, write_text
 from archscout.runs.display import Display
 from archscout.runs.folder import Run
@@ -48,11 +48,11 @@ def choose_port(wanted: int | None) -> int:
     raise UserError(f"Port {port} is in use or not allowed. Choose another with --port.")
 
 
-def search_under_nni(run: Run, started: float, port: int) -> dict[str, Any]:
+def run_under_nni(run: Run, started: float, port: int) -> dict[str, Any]:
     with Display(run, started) as display, _experiment(run, started, port) as manager:
         experiment = manager.get("experiment")
         console.print(f"NNI's web UI is at {manager.address} while the search runs.")
-        _follow(manager, Mailbox(Path(experiment["logDir"])), display)
+        _follow(run, manager, Mailbox(Path(experiment["logDir"])), display)
     console.print(f"To open the web UI again: {Path(sys.executable).with_name('nnictl')} view {experiment['id']}")
     if (result := read_json(run.result_path)) is None:
         raise SearchError(
@@ -61,13 +61,14 @@ def search_under_nni(run: Run, started: float, port: int) -> dict[str, Any]:
     return dict(result)
 
 
-def _follow(manager: Manager, mailbox: Mailbox, display: Display) -> None:
+def _follow(run: Run, manager: Manager, mailbox: Mailbox, display: Display) -> None:
+    journal = run.journal()
     while True:
         try:
             state = manager.get("check-status")
         except requests.RequestException:
             state = {"status": "STOPPED"}
-        for entry in display.show_journal():
+        for entry in journal.read_new():
             if entry["event"] == "failure":
                 raise rebuild_failure(entry)
         if state["status"] == "ERROR":
@@ -113,7 +114,7 @@ def _stop() -> None:
     """Ask the manager to stop, which records the experiment as stopped and ends the rest. Kill what then remains."""
     for process in processes_started_by(os.getpid()):
         with suppress(psutil.Error):
-            if "--experiment-id" in process.cmdline():
+            if is_manager(process):
                 process.terminate()
     give_up_at = time.monotonic() + _STOP_SECONDS
     while remaining := processes_started_by(os.getpid()):

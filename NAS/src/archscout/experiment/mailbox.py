@@ -11,6 +11,7 @@ from typing import Any
 from archscout.files import read_json, write_json
 
 POLL_SECONDS = 0.05
+FINISHING_SECONDS = 6.0  # from the last outcome until NNI has stopped
 
 _FOLDER = "archscout"
 
@@ -34,7 +35,10 @@ class Mailbox:
         raise SystemExit("This trial needs archscout's tuner. Start it with `nnictl create --config config.yml`.")
 
     def post(self, name: str, **content: Any) -> None:
-        """The tuner posts `run` and `due`, the round to play. The worker posts `progress`, `outcome` and `failure`."""
+        """The tuner posts `run` and `due`, the round to play. The worker posts `progress`, `outcome` and `failure`.
+
+        A `due` that says when the clock `started` asks for the stages after the search, as one last round.
+        """
         write_json(self._folder / f"{name}.json", content)
 
     def read(self, name: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import psutil
 import requests
 
-from archscout.runs.durations import parse_duration
+from archscout.runs.quantities import parse_duration
 
 _TIMEOUT_SECONDS = 20
 _TRIAL_START_SECONDS = 5
@@ -54,7 +54,11 @@ class Manager:
 
 def manager_process() -> psutil.Process:
     """The manager that started this tuner or trial."""
-    return next(parent for parent in psutil.Process().parents() if "--experiment-id" in parent.cmdline())
+    return next(parent for parent in psutil.Process().parents() if is_manager(parent))
+
+
+def is_manager(process: psutil.Process) -> bool:
+    return "--experiment-id" in process.cmdline()
 
 
 def is_alive(process: psutil.Process) -> bool:

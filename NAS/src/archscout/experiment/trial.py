@@ -43,7 +43,12 @@ def _intermediate(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def _final(outcome: dict[str, Any]) -> dict[str, Any]:
-    """`default` is the favourite's shared-weight score and `top` the best candidate's, if time allowed for them."""
+    """`default` is the favourite's shared-weight score and `top` the best candidate's, if time allowed for them.
+
+    In the last trial, which trains the model, `default` is that model's validation accuracy.
+    """
+    if "validation_accuracy" in outcome:
+        return {"default": round(outcome["validation_accuracy"], 4), "round": outcome["round"]}
     figures = {
         "default": next(iter(outcome["contender_scores"]), None),
         "top": outcome["top_candidate_score"],

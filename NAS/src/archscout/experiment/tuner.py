@@ -1,25 +1,24 @@
-"""The tuner that config.yml names: the strategy's side of a search, with a trial for each round."""
+"""The tuner that config.yml names: the strategy's side of a search, with a trial for each round, then the model."""
 
 import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from archscout.data.corpus import fetch
 from archscout.errors import SearchError, UserError, describe_failure, rebuild_failure
 from archscout.experiment.loopback import PUBLIC
-from archscout.experiment.mailbox import Mailbox
+from archscout.experiment.mailbox import FINISHING_SECONDS, Mailbox
 from archscout.experiment.manager import Manager, manager_process, open_addresses
 from archscout.experiment.parameters import round_parameters, search_space
-from archscout.runs.folder import Run, load_corpus, save_arrays
+from archscout.runs.folder import Run, save_arrays
+from archscout.runs.opening import open_run
 from archscout.runs.rounds import Outcome, Round
 from archscout.runs.settings import make_settings
+from general_controller.decisions import Genes
 from general_controller.tuner import ControllerTuner
 
 if TYPE_CHECKING:
     from archscout.runs.search import Search
-
-_FINISHING_SECONDS = 4.0
 
 
 class SearchTuner(ControllerTuner):
@@ -38,6 +37,7 @@ class SearchTuner(ControllerTuner):
         self._run: Run | None = None
         self._search: Search | None = None
         self._plan: Round | None = None
+        self._due: dict[str, Any] | None = None  # the parameters of the trial that is wanted
         self._offered: int | None = None  # the round that has a trial
 
     def propose(self) -> dict[str, Any] | None:
@@ -45,16 +45,16 @@ class SearchTuner(ControllerTuner):
             self._open()
             self._advance()
         # After a resume NNI asks for one trial too many. That request waits for the next round.
-        if self._plan is None or self._plan.number == self._offered:
+        if self._due is None or self._due["round"] == self._offered:
             return None
-        self._offered = self._plan.number
-        return round_parameters(self._plan.number, self._plan.contenders[0], self._decisions)
+        self._offered = self._due["round"]
+        return self._due
 
     def accept(self, metric: Any) -> None:
         outcome = self._mailbox.read("outcome")
-        belongs = self._plan and isinstance(metric, dict) and metric.get("round") == self._plan.number
-        if self._search and self._plan and belongs and outcome.get("round") == self._plan.number:
-            self._search.record(self._plan, Outcome(**outcome))
+        if self._due and isinstance(metric, dict) and metric.get("round") == outcome.get("round") == self._due["round"]:
+            if self._search and self._plan:
+                self._search.record(self._plan, Outcome(**outcome))
             self._advance()
 
     def trial_failed(self, parameters: dict[str, Any], in_a_row: int, last_chance: bool) -> None:
@@ -92,7 +92,7 @@ class SearchTuner(ControllerTuner):
         table = 2, self._run.start["vector_width"]
         space = text_space(self._run.settings.network, classes=len(self._run.start["labels"]), table=table)
         self._decisions = space.decisions
-        self._search = Search(self._run, space, started, _FINISHING_SECONDS)
+        self._search = Search(self._run, space, started, FINISHING_SECONDS)
         self._manager.change("SEARCH_SPACE", searchSpace=search_space(space.decisions))
 
     def _open_run(self) -> tuple[Run, float]:
@@ -101,25 +101,37 @@ class SearchTuner(ControllerTuner):
             return Run(Path(resumed["path"])), time.time()
         if self._prepared:
             return Run(Path(self._prepared)), self._started or time.time()
-        settings = make_settings(self._given)
-        fetch(settings.data, settings.vectors)
-        started = time.time()
-        return Run.create(settings, load_corpus(settings), Path(self._out).expanduser() if self._out else None), started
+        if (settings := make_settings(self._given)).architectures:
+            raise UserError("An experiment runs a search. To train given architectures, use `archscout train`.")
+        run, _, started = open_run(settings, Path(self._out).expanduser() if self._out else None)
+        return run, started
 
     def _advance(self) -> None:
         """Post the next round at once, so that the worker is busy while NNI starts that round's trial."""
-        assert self._search
-        if limit := self._search.spent_budget() or self._manager.limit_reached():
-            self._plan = None
-            self._mailbox.withdraw("due")
-            self._search.finish(limit)
-            # NNI reaches DONE only by its own limits, not when a tuner has nothing more to propose.
-            self._manager.change("MAX_TRIAL_NUM", maxTrialNumber=len(self._manager.get("trial-jobs")))
+        run, search, nni_limit = self._run, self._search, self._manager.limit_reached()
+        assert run and search
+        self._plan = self._due = None
+        if "search" in run.stages_left():
+            if not (limit := search.spent_budget() or nni_limit):
+                plan = self._plan = search.plan_round()
+                arrays = {"training": plan.training, "candidates": plan.candidates, "contenders": plan.contenders}
+                save_arrays(self._mailbox.plan_path, {"number": plan.number, "deadline": plan.deadline}, arrays)
+                self._post(plan.number, plan.contenders[0])
+                return
+            search.finish(limit)
+        if run.stages_left() and not nni_limit:
+            self._post(search.rounds + 1, search.best, started=search.started)
             return
-        plan = self._plan = self._search.plan_round()
-        arrays = {"training": plan.training, "candidates": plan.candidates, "contenders": plan.contenders}
-        save_arrays(self._mailbox.plan_path, {"number": plan.number, "deadline": plan.deadline}, arrays)
-        self._mailbox.post("due", round=plan.number)
+        if run.stages_left():
+            run.note(f"NNI's {nni_limit} left no trial to train a model. Go on with: archscout resume {run.path}")
+        self._mailbox.withdraw("due")
+        run.conclude(search.started)
+        # NNI reaches DONE only by its own limits, not when a tuner has nothing more to propose.
+        self._manager.change("MAX_TRIAL_NUM", maxTrialNumber=len(self._manager.get("trial-jobs")))
+
+    def _post(self, number: int, shown: Genes, **more: float) -> None:
+        self._due = round_parameters(number, shown, self._decisions)
+        self._mailbox.post("due", round=number, **more)
 
     def _last_words(self) -> str:
         logs = self._mailbox.experiment_folder.glob("environments/*/trials/*/trial.stderr")

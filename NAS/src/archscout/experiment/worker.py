@@ -1,4 +1,4 @@
-"""The one process that holds the shared weights, so that no trial has to import TensorFlow or compile."""
+"""The one process that trains, in the search and after it, so that no trial has to import TensorFlow or compile."""
 
 import os
 import sys
@@ -11,9 +11,10 @@ import filelock
 import psutil
 
 from archscout.errors import describe_failure
-from archscout.experiment.mailbox import POLL_SECONDS, Mailbox
+from archscout.experiment.mailbox import FINISHING_SECONDS, POLL_SECONDS, Mailbox
 from archscout.experiment.manager import is_alive
-from archscout.runs.folder import Run, load_arrays, load_corpus
+from archscout.runs.folder import Run, load_arrays
+from archscout.runs.opening import load_inputs
 from archscout.runs.rounds import Progress, Round
 
 # NNI's own limits can end an experiment without telling the tuner. A later trial would start a new worker.
@@ -31,10 +32,14 @@ def main(mailbox: Mailbox, manager: psutil.Process) -> None:
 
 
 def _play_rounds(mailbox: Mailbox) -> None:
-    from archscout.runs.player import RoundPlayer  # Slow, so it waits until the lock is held and the watch is on.
+    # Slow, so these wait until the lock is held and the watch is on.
+    from archscout.runs.pipeline import run_later_stages
+    from archscout.runs.player import RoundPlayer
+    from archscout.runs.workshop import Workshop
 
     run = Run(Path(mailbox.read("run")["path"]))
-    player = RoundPlayer(run, load_corpus(run.settings))
+    shop = Workshop(run, load_inputs(run))
+    player = RoundPlayer(shop)
     played, idle_since = 0, time.monotonic()
     reports: list[dict[str, float]] = []
 
@@ -43,7 +48,12 @@ def _play_rounds(mailbox: Mailbox) -> None:
         mailbox.post("progress", round=progress.round, reports=reports)
 
     while time.monotonic() - idle_since < _IDLE_SECONDS:
-        if mailbox.read("due").get("round", 0) > played and (stored := load_arrays(mailbox.plan_path)):
+        due = mailbox.read("due")
+        if "started" in due:
+            run_later_stages(shop, due["started"], FINISHING_SECONDS)
+            mailbox.post("outcome", round=due["round"], validation_accuracy=run.findings()["validation_accuracy"])
+            return
+        if due.get("round", 0) > played and (stored := load_arrays(mailbox.plan_path)):
             plan = Round(**stored[0], **stored[1])
             reports.clear()
             mailbox.post("outcome", **asdict(player.play(plan, report)))

@@ -10,6 +10,7 @@ from pathlib import Path
 import keras
 import numpy as np
 
+from archscout.data.tokeniser import FEWEST_WORDS
 from archscout.errors import SearchError, UserError
 from archscout.models.folder import (
     ONNX_FILE,
@@ -25,10 +26,6 @@ from archscout.models.onnx_file import convert, write_onnx
 from archscout.models.parts import Parts
 from archscout.models.runtime import open_session
 from archscout.spaces.pyramid import Pyramid
-
-__all__ = ["Delivered", "Parts", "deliver"]
-
-FEWEST_WORDS = 300
 
 # An ONNX file ends at 2 GiB, and this leaves room for the rest of it.
 _MOST_TABLE_BYTES = 1_800_000_000

@@ -1,5 +1,6 @@
-"""Live progress of a search: a line for each round, and between them the time left, the speed and the best so far."""
+"""Live progress of a run: a line for each round and each training, and between them the speed and the time left."""
 
+import threading
 import time
 from typing import Self
 
@@ -7,32 +8,47 @@ from rich.live import Live
 from rich.text import Text
 
 from archscout.console import console
-from archscout.runs.durations import format_duration
 from archscout.runs.folder import Run
 from archscout.runs.journal import Entry
+from archscout.runs.quantities import format_duration
 from archscout.runs.rounds import Progress
 
 _SECONDS_BETWEEN_LOG_LINES = 10
+_POLL_SECONDS = 0.25
+_DOING = {
+    "search": "Compiling the training step",
+    "shortlist": "Training the shortlist from scratch",
+    "grid": "Trying the grid",
+    "refit": "Training and delivering the final model",
+    "test": "Scoring on the test split",
+}
 
 
 class Display:
-    """Rounds are read from the journal, so a search in other processes looks the same as one in this."""
+    """It follows the journal, so a run in other processes looks the same as one in this."""
 
     def __init__(self, run: Run, started: float) -> None:
         self._settings, self._journal, self._started = run.settings, run.journal(), started
+        self._stages = run.stages_left()
         self._training: Progress | None = None
         self._latest_round: Entry = {}
         self._latest_line = time.monotonic()
         self._live = Live(
             get_renderable=lambda: Text(self._status()), console=console, transient=True, redirect_stdout=False
         )
+        self._ended = threading.Event()
+        self._follower = threading.Thread(target=self._follow, daemon=True)
 
     def __enter__(self) -> Self:
-        self.show_journal()
+        start, *_ = self._journal.read_new()  # Later lines are from an earlier command.
+        self._print("\n".join([*start["notes"], f"The run is kept in {self._journal.path.parent}"]))
         self._live.start(refresh=True)
+        self._follower.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._follower.join()
         self._live.stop()
 
     def show_training(self, progress: Progress) -> None:
@@ -40,23 +56,40 @@ class Display:
         if not console.is_terminal and time.monotonic() - self._latest_line >= _SECONDS_BETWEEN_LOG_LINES:
             self._print(self._status())
 
-    def show_journal(self) -> list[Entry]:
-        """Print the entries that are new, and return them."""
-        entries = self._journal.read_new()
-        for entry in entries:
-            if entry["event"] == "start":
-                self._print("\n".join([*entry["notes"], f"Each finished round is kept in {self._journal.path.parent}"]))
-            elif entry["event"] == "round" and entry["steps"]:
+    def _follow(self) -> None:
+        ended = False
+        while not ended:
+            ended = self._ended.wait(_POLL_SECONDS)
+            for entry in self._journal.read_new():
+                if line := self._line_for(entry):
+                    self._print(line)
+
+    def _line_for(self, entry: Entry) -> str | None:
+        match entry["event"]:
+            case "round" if entry["steps"]:
                 self._latest_round = entry
-                self._print(
+                return (
                     f"Round {entry['round']}{' (warm-up)' if entry['warm_up'] else ''}: loss {entry['loss']:.3f}, "
                     f"favourite {entry['favourite']['score']:.3f}, {self._outlook(entry['examples_per_second'])}"
                 )
-        return entries
+            case "stage":
+                self._stages = [stage for stage in self._stages if stage != entry["stage"]]
+            case "training":
+                return f"  {entry['name']}: {entry['progress']:.0%}, loss {entry['loss']:.3f}, {self._time_left()}"
+            case "trained":
+                point = ", ".join(f"{name} {entry[name]:g}" for name in ("rate", "width", "dropout", "l2"))
+                return (
+                    f"{entry['stage'].capitalize()}: {entry['name']} ({point}){' dropped early' * entry['dropped']}: "
+                    f"validation accuracy {entry['accuracy']:.3f}, log loss {entry['loss']:.3f}, {self._time_left()}"
+                )
+            case "refitted":
+                run = f", run {entry['run']}" if self._settings.runs > 1 else ""
+                return f"Final training{run}: {entry['name']}, {entry['passes']:.2g} passes, {self._time_left()}"
+        return None
 
     def _status(self) -> str:
-        if (training := self._training) is None:
-            return f"Compiling the training step, {self._time_left()}"
+        if (training := self._training) is None or "search" not in self._stages:
+            return f"{_DOING[self._stages[0]] if self._stages else 'Finishing'}, {self._time_left()}"
         steps = self._settings.round.steps
         step = "scoring" if training.steps == steps else f"step {training.steps:,} of {steps:,}"
         return f"  round {training.round}, {step}, {self._outlook(training.examples_per_second)}"
@@ -70,7 +103,7 @@ class Display:
         settings, latest, spent = self._settings, self._latest_round, time.time() - self._started
         ends = [settings.seconds] if settings.seconds else []
         for done, budget in (latest.get("round"), settings.rounds), (latest.get("evaluated"), settings.trials):
-            if done and budget:
+            if done and budget and settings.until == "search":
                 ends.append(latest["seconds"] * budget / done)
         return f"{format_duration(min(ends) - spent)} left" if ends else f"{format_duration(spent)} so far"
 

@@ -1,9 +1,9 @@
-"""The run folder: where each thing lies, and how a run begins."""
+"""The run folder: where each thing lies, and what the run has found so far."""
 
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -12,45 +12,27 @@ from typing import Any
 import numpy as np
 import yaml
 
-from archscout.data.corpus import Corpus, prepare_corpus
-from archscout.data.named import named_set
-from archscout.data.vectors import choose_vectors
 from archscout.errors import UserError, describe_failure
-from archscout.files import replacing, write_text
+from archscout.files import replacing, write_json, write_text
 from archscout.runs.journal import Entry, Journal
-from archscout.runs.settings import Settings, make_settings, read_settings_file
+from archscout.runs.settings import Settings, Stage, make_settings
+from archscout.runs.settings_file import read_settings_file
 
 FORMAT_VERSION = 1
-
-# A round is one pass over the data, but long enough to outweigh its fixed costs and short enough to steer often.
-_FEWEST_STEPS, _MOST_STEPS = 100, 1250
 
 
 @dataclass(frozen=True)
 class Run:
     path: Path
+    changes: Mapping[str, Any] = field(default_factory=dict)  # to the stored settings, for this command only
 
     @classmethod
-    def create(cls, settings: Settings, corpus: Corpus, out: Path | None) -> "Run":
-        """Make the folder, and store the settings with all that was left open filled in."""
-        run = cls(_new_folder(out, corpus.name))
-        one_pass = round(len(corpus.train) / settings.training.batch_size)
-        vectors = settings.vectors or named_set(settings.data).default_vectors
-        file = choose_vectors(vectors)
-        filled_in = {
-            "data": corpus.name,
-            "vectors": file.absolute() if isinstance(file, Path) else vectors.lower(),
-            "round.steps": settings.round.steps or min(max(one_pass, _FEWEST_STEPS), _MOST_STEPS),
-        }
-        complete = make_settings(settings.model_dump(), filled_in).model_dump()
+    def create(cls, settings: Settings, out: Path | None, name: str, **about_data: Any) -> "Run":
+        """Make the folder, and store the settings and what `start` is to say."""
+        run = cls(_new_folder(out, name))
+        complete = settings.model_dump(mode="json")
         write_text(run.path / "settings.yml", yaml.safe_dump(complete, sort_keys=False, allow_unicode=True))
-        run.journal().add(
-            "start",
-            format_version=FORMAT_VERSION,
-            labels=corpus.label_names,
-            vector_width=corpus.vectors.shape[1],
-            notes=corpus.notes,
-        )
+        run.journal().add("start", format_version=FORMAT_VERSION, **about_data)
         return run
 
     def exists(self) -> bool:
@@ -58,16 +40,51 @@ class Run:
 
     @cached_property
     def settings(self) -> Settings:
-        return make_settings(read_settings_file(self.path / "settings.yml"))
+        return make_settings(read_settings_file(self.path / "settings.yml"), self.changes)
 
     @cached_property
     def start(self) -> Entry:
         """What the first line of the journal says about the data."""
-        return self.journal().read_new()[0]
+        return self.journal().first()
 
     @property
     def result_path(self) -> Path:
         return self.path / "result.json"
+
+    def model_path(self, repeat: int = 0) -> Path:
+        """The first model is the one delivered. `--runs` trains more with other seeds, to measure the spread."""
+        return self.path / "repeats" / str(repeat + 1) if repeat else self.path / "model"
+
+    def entries(self, event: str) -> list[Entry]:
+        return [entry for entry in self.journal().read_new() if entry["event"] == event]
+
+    def finish_stage(self, stage: Stage, result: Mapping[str, Any]) -> None:
+        """`result` adds to what earlier stages found, or replaces it."""
+        self.journal().add("stage", stage=stage, result=result)
+
+    def stages_left(self) -> list[Stage]:
+        done = {entry["stage"] for entry in self.entries("stage")}
+        return [stage for stage in self.settings.stages if stage not in done]
+
+    def note(self, text: str) -> None:
+        """Something that whoever reads the result should know."""
+        self.journal().add("note", text=text)
+
+    def findings(self) -> dict[str, Any]:
+        """What the finished stages have found."""
+        found: dict[str, Any] = {"format_version": FORMAT_VERSION, "evaluated": 0, "metric": self.settings.metric}
+        found |= dict.fromkeys(("validation_accuracy", "test_accuracy", "model", "model_bytes"))
+        for entry in self.entries("stage"):
+            found |= {**entry["result"], "stage": entry["stage"]}
+        if found["model_bytes"]:
+            found["model"] = str(self.model_path())  # Not stored, as the folder may have been moved since.
+        return found | {"notes": list(dict.fromkeys(entry["text"] for entry in self.entries("note")))}
+
+    def conclude(self, started: float) -> dict[str, Any]:
+        result = self.findings() | {"seconds": round(time.time() - started, 1), "run": str(self.path)}
+        write_json(self.result_path, result)
+        self.journal().add("end")
+        return result
 
     def journal(self) -> Journal:
         return Journal(self.path / "journal.jsonl")
@@ -82,10 +99,6 @@ class Run:
 
     def load_checkpoint(self, name: str) -> tuple[dict[str, Any], dict[str, Any]] | None:
         return load_arrays(self.path / "checkpoint" / f"{name}.npz")
-
-
-def load_corpus(settings: Settings) -> Corpus:
-    return prepare_corpus(settings.data, vectors=settings.vectors, seed=settings.seed, **settings.corpus.model_dump())
 
 
 def check_unused(out: Path | None) -> None:

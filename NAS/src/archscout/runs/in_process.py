@@ -1,22 +1,34 @@
-"""Both sides of a search in this process."""
+"""A whole run in this process."""
 
 from typing import Any
 
-from archscout.data.corpus import Corpus
 from archscout.runs.display import Display
 from archscout.runs.folder import Run
+from archscout.runs.opening import Inputs
+from archscout.runs.pipeline import run_later_stages
 from archscout.runs.player import RoundPlayer
 from archscout.runs.search import Search
+from archscout.runs.workshop import Workshop
 
-_FINISHING_SECONDS = 1.5
+_FINISHING_SECONDS = 2.0
 
 
-def search_in_process(run: Run, corpus: Corpus, started: float) -> dict[str, Any]:
+def run_in_process(run: Run, inputs: Inputs, started: float) -> dict[str, Any]:
+    """The stages that the run has yet to finish."""
+    shop = Workshop(run, inputs)
     with Display(run, started) as display:
-        player = RoundPlayer(run, corpus)
-        search = Search(run, player.evaluator.space, started, _FINISHING_SECONDS)
-        while not (limit := search.spent_budget()):
-            plan = search.plan_round()
-            search.record(plan, player.play(plan, display.show_training))
-            display.show_journal()
-        return search.finish(limit)
+        if "search" in run.stages_left():
+            started = _search(shop, started, display)
+        run_later_stages(shop, started, _FINISHING_SECONDS)
+        return run.conclude(started)
+
+
+def _search(shop: Workshop, started: float, display: Display) -> float:
+    """Gives when the clock started, which for a search that was broken off counts the time it had used."""
+    player = RoundPlayer(shop)
+    search = Search(shop.run, player.bench.space, started, _FINISHING_SECONDS)
+    while not (limit := search.spent_budget()):
+        plan = search.plan_round()
+        search.record(plan, player.play(plan, display.show_training))
+    search.finish(limit)
+    return search.started

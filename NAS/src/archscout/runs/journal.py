@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,18 @@ class Journal:
             os.fsync(file.fileno())
         return entry
 
+    def first(self) -> Entry:
+        if entry := next(Journal(self.path)._new_entries(), None):
+            return entry
+        raise UserError(f"{self.path} is empty.")
+
     def read_new(self) -> list[Entry]:
         """The entries since the last call. A last line that is still being written is left for the next."""
+        return list(self._new_entries())
+
+    def _new_entries(self) -> Iterator[Entry]:
         if not self.path.exists():
-            return []
-        entries = []
+            return
         with self.path.open("rb") as file:
             file.seek(self._position)
             for line in file:
@@ -38,7 +46,6 @@ class Journal:
                     break
                 self._position, self._lines_read = self._position + len(line), self._lines_read + 1
                 try:
-                    entries.append(json.loads(line))
+                    yield json.loads(line)
                 except ValueError as error:
                     raise UserError(f"Line {self._lines_read} of {self.path} is damaged.") from error
-        return entries

@@ -7,10 +7,9 @@ from dataclasses import asdict
 
 import numpy as np
 
-from archscout.data.corpus import Corpus
 from archscout.evaluators.shared_weights import SharedWeights
-from archscout.runs.folder import Run
 from archscout.runs.rounds import Outcome, Progress, Round
+from archscout.runs.workshop import Workshop
 from archscout.training.trainer import StepResult
 from general_controller.decisions import Genes
 
@@ -22,10 +21,10 @@ _TRAINING_SHARE = 0.7
 class RoundPlayer:
     """Goes on from the run's checkpoint, if it has one."""
 
-    def __init__(self, run: Run, corpus: Corpus) -> None:
-        settings = run.settings
-        self._run = run
-        self.evaluator = SharedWeights(corpus, settings.network, settings.training, settings.seed)
+    def __init__(self, workshop: Workshop) -> None:
+        self._run = run = workshop.run
+        self.bench = workshop.bench(run.settings.network, run.settings.training)
+        self.evaluator = SharedWeights(self.bench, run.settings.seed, run.settings.metric)
         self._latest: Outcome | None = None
         if checkpoint := run.load_checkpoint("weights"):
             self._latest = Outcome(**checkpoint[0])
@@ -37,7 +36,7 @@ class RoundPlayer:
             return self._latest
         deadline = plan.deadline or math.inf
         if time.time() < deadline:
-            self.evaluator.compile()
+            self.bench.compile()
         started = time.time()
         training = self._train(plan, started + _TRAINING_SHARE * (deadline - started), report)
         contender_scores, rewards, top_score = [], [], None

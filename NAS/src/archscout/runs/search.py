@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from archscout.errors import UserError
-from archscout.files import write_json
-from archscout.runs.folder import FORMAT_VERSION, Run
+from archscout.runs.budget import search_deadlines
+from archscout.runs.folder import Run
 from archscout.runs.rounds import Outcome, Round
 from archscout.runs.settings import Settings
 from archscout.spaces.architectures import write_architecture
@@ -50,9 +50,14 @@ class Search:
         if checkpoint := run.load_checkpoint("strategy"):
             self._standing = _Standing(**checkpoint[0])
             self._strategy.restore(checkpoint[1])
-        self._started = started - self._standing.seconds
-        self._deadline = self._started + run.settings.seconds - reserve if run.settings.seconds else None
+        self.started = started - self._standing.seconds
+        self._deadlines = search_deadlines(run.settings, self.started, reserve)
         self._proposals: list[Proposal] = []
+
+    @property
+    def _deadline(self) -> float | None:
+        """A search that has yet to score anything may go on beyond its share of the time."""
+        return self._deadlines and (self._deadlines.share if self._standing.evaluated else self._deadlines.latest)
 
     def spent_budget(self) -> str | None:
         """The setting that has ended the search, if one has."""
@@ -67,7 +72,6 @@ class Search:
     def plan_round(self) -> Round:
         settings, standing, strategy = self._settings, self._standing, self._strategy
         number, steps = standing.rounds + 1, settings.round.steps
-        assert steps, "creating the run fills this in"
         if number <= settings.round.warm_up:
             training = self._space.decisions.uniform(steps, np.random.default_rng([settings.seed, number]))
         else:
@@ -91,10 +95,10 @@ class Search:
         if outcome.top_candidate_score is not None:
             scored.append(self._scored(plan.candidates[np.argmax(outcome.rewards)], outcome.top_candidate_score))
         standing.rounds, standing.evaluated = plan.number, standing.evaluated + len(outcome.rewards)
-        standing.seconds = time.time() - self._started
+        standing.seconds = time.time() - self.started
         if scored and standing.evaluated:
             standing.best = max(scored, key=lambda contender: contender["score"])
-            write_architecture(self._run.path, self._best_genes, self._space.decisions, self._settings.network)
+            write_architecture(self._run.path, self._best_pyramid, self._space.decisions)
         self._run.journal().add(
             "round",
             round=plan.number,
@@ -105,34 +109,36 @@ class Search:
         )
         self._run.save_checkpoint("strategy", asdict(standing), self._strategy.state())
 
-    def finish(self, limit: str) -> dict[str, Any]:
+    def finish(self, limit: str) -> None:
         standing = self._standing
         if not standing.evaluated:
             option = f"--{limit}" if limit in Settings.model_fields else limit
             raise UserError(f"The search ended before any architectures were compared. Raise {option}.")
         result = {
-            "format_version": FORMAT_VERSION,
             "architecture_id": standing.best["id"],
-            "architecture": Pyramid.from_genes(self._best_genes, self._settings.network.window).text(),
-            "parameters": self._space.parameters(self._best_genes),
+            "architecture": self._best_pyramid.text(),
+            "parameters": self._space.parameters(self.best),
+            "shared_weight_id": standing.best["id"],
             "shared_weight_score": standing.best["score"],
             "favourite_id": standing.favourite["id"],
             "favourite_shared_weight_score": standing.favourite["score"],
             "evaluated": standing.evaluated,
             "rounds": standing.rounds,
             "ended_by": limit,
-            # These describe a network trained from scratch, which a search alone does not make.
-            **dict.fromkeys(("validation_accuracy", "test_accuracy", "model", "model_bytes")),
-            "seconds": round(time.time() - self._started, 1),
-            "run": str(self._run.path),
         }
-        write_json(self._run.result_path, result)
-        self._run.journal().add("end", ended_by=limit)
-        return result
+        self._run.finish_stage("search", result)
 
     @property
-    def _best_genes(self) -> Genes:
+    def rounds(self) -> int:
+        return self._standing.rounds
+
+    @property
+    def best(self) -> Genes:
         return np.array(self._standing.best["genes"], np.int32)
+
+    @property
+    def _best_pyramid(self) -> Pyramid:
+        return Pyramid.from_genes(self.best, self._settings.network.window)
 
     def _scored(self, genes: Genes, score: float) -> dict[str, Any]:
         return {"id": self._space.decisions.architecture_id(genes), "score": score, "genes": genes.tolist()}

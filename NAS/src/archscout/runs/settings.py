@@ -1,24 +1,49 @@
-"""Everything that decides a search. docs/settings.md describes each setting."""
+"""Everything that decides a run. docs/settings.md describes each setting."""
 
 import difflib
-from collections import Counter
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from archscout.data.vectors import VECTOR_NAMES
+from archscout.data.datasets import NO_TEST, Source
+from archscout.data.packing import Windows
+from archscout.data.readers import Columns
+from archscout.data.tokeniser import FEWEST_WORDS
 from archscout.errors import UserError
-from archscout.runs.durations import parse_duration
-from archscout.spaces.text_settings import TextSpaceSettings
+from archscout.runs.presets import preset_for
+from archscout.runs.quantities import parse_duration, parse_latency, parse_size
+from archscout.spaces.text_settings import TextSpaceSettings, Width
 from archscout.training.recipe import Recipe
 from general_controller.strategies import STRATEGIES, LstmOptions
 
 DEFAULT_TIME = "10m"
 
-Name = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)]
+Stage = Literal["search", "shortlist", "grid", "refit", "test"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+_HIGHEST_DROP_RATE = 0.95
+_QUANTITIES: dict[str, Callable[[str], float]] = {
+    "time": parse_duration,
+    "max_size": parse_size,
+    "max_latency": parse_latency,
+}
+
+# A path, or a column's number, is as good as its spelling.
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Path | int) else value)]
+_Keyword = BeforeValidator(lambda value: value.lower().replace("_", "-") if isinstance(value, str) else value)
+_Several = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
 class _Section(BaseModel):
@@ -26,34 +51,88 @@ class _Section(BaseModel):
 
 
 class CorpusSettings(_Section):
-    max_length: int = Field(64, ge=1, le=2048)
+    max_length: int = Field(10_000, ge=1, le=100_000)
+    window: int = Field(64, ge=1, le=2048)
+    stride: int | None = Field(None, ge=1)  # None leaves no overlap
+    vocabulary: int = Field(50_000, ge=FEWEST_WORDS, le=3_000_000)
     min_count: int = Field(1, ge=1)
+    repeats: bool = True
     train_share: float = Field(1.0, gt=0, le=1)
     validation_share: float = Field(1.0, gt=0, le=1)
 
+    @model_validator(mode="after")
+    def _skips_nothing(self) -> Self:
+        if self.windows.stride > self.window:
+            raise ValueError(f"a stride of {self.stride} would skip tokens, as the window is {self.window}")
+        return self
+
+    @property
+    def windows(self) -> Windows:
+        return Windows(self.window, self.stride or self.window)
+
 
 class RoundSettings(_Section):
-    steps: int | None = Field(None, ge=1, le=100_000)  # None suits the data
+    steps: int = Field(1250, ge=1, le=100_000)
     warm_up: int = Field(1, ge=0)
     candidates: int = Field(200, ge=1, le=10_000)
     reward_examples: int = Field(300, ge=1)
 
 
+class RetrainSettings(_Section):
+    shortlist: int = Field(64, ge=1, le=1000)
+    passes: float = Field(4, gt=0, le=10_000)
+    batch_size: int | None = Field(None, ge=1, le=16_384)  # None is the search's
+    joint: int = Field(4, ge=1, le=16)
+    ngrams: bool = True
+    ngram_buckets: int = Field(2**18, ge=16, le=2**24)
+    refit: bool = True
+
+
+class GridSettings(_Section):
+    """The shortlist trains with the first value of each."""
+
+    rate: Annotated[tuple[Annotated[float, Field(gt=0)], ...], _Several] = Field((0.005,), min_length=1, max_length=16)
+    width: Annotated[tuple[Width, ...], _Several] = Field((32,), min_length=1, max_length=16)
+    dropout: Annotated[tuple[Annotated[float, Field(ge=0)], ...], _Several] = Field((1,), min_length=1, max_length=16)
+    l2: Annotated[tuple[Annotated[float, Field(ge=0)], ...], _Several] = Field((2e-6,), min_length=1, max_length=16)
+
+    @property
+    def points(self) -> int:
+        return math.prod(len(set(values)) for _, values in self)
+
+
 class Settings(_Section):
+    """`suiting.py` replaces the defaults of some settings with what suits the data and the budgets."""
+
     format_version: Literal[1] = 1
     data: Name
+    text: Annotated[tuple[Name, ...], _Several] | None = None
+    label: Name | None = None
+    group: Name | None = None
+    encoding: str | None = None
+    valid: Name | None = None
+    test: Name | None = None
     vectors: Name | None = None
+    metric: Annotated[Literal["accuracy", "macro-f1"], _Keyword] = "accuracy"
+    preset: Annotated[Literal["published"], _Keyword] | None = None
     space: Literal["text"] = "text"
     strategy: str = "lstm"
+    architectures: Annotated[tuple[Name, ...], _Several] | None = None  # to train, in place of a search
     time: str | None = None
     trials: int | None = Field(None, ge=1)
     rounds: int | None = Field(None, ge=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    max_size: str | None = None
+    max_latency: str | None = None
+    until: Annotated[Stage, _Keyword] = "test"
+    runs: int = Field(1, ge=1, le=100)
+    seed: int = Field(0, ge=0, lt=2**31)
     corpus: CorpusSettings = CorpusSettings()
     network: TextSpaceSettings = TextSpaceSettings()
     training: Recipe = Recipe()
     round: RoundSettings = RoundSettings()
     controller: LstmOptions = LstmOptions()
+    retrain: RetrainSettings = RetrainSettings()
+    grid: GridSettings = GridSettings()
 
     @field_validator("strategy")
     @classmethod
@@ -62,29 +141,67 @@ class Settings(_Section):
             raise ValueError(f"there is no strategy {name!r}; choose from {', '.join(STRATEGIES)}")
         return name.lower()
 
-    @field_validator("time", mode="before")
+    @field_validator("test")
     @classmethod
-    def _readable_time(cls, time: Any) -> Any:
-        if time is not None and parse_duration(str(time)) <= 0:
+    def _none_in_any_case(cls, test: str | None) -> str | None:
+        return NO_TEST if test and test.lower() == NO_TEST else test
+
+    @field_validator(*_QUANTITIES, mode="before")
+    @classmethod
+    def _readable_quantity(cls, quantity: Any, field: ValidationInfo) -> Any:
+        if quantity is not None and _QUANTITIES[str(field.field_name)](str(quantity)) <= 0:
             raise ValueError("it must be more than zero")
-        return time
+        return quantity
 
     @model_validator(mode="after")
-    def _reaches_scoring(self) -> Self:
+    def _consistent(self) -> Self:
         if self.rounds and self.rounds < self.round.warm_up:
             raise ValueError(f"{self.rounds} rounds end before round.warm_up ({self.round.warm_up}) lets any be scored")
+        highest = max(rate for name, rate in self.network if name.endswith("_dropout"))
+        if max(self.grid.dropout) > 1 and highest * max(self.grid.dropout) > _HIGHEST_DROP_RATE:
+            raise ValueError(f"grid.dropout multiplies a drop rate of {highest} to more than {_HIGHEST_DROP_RATE}")
+        if self.architectures and self.until in STAGES[:1]:
+            raise ValueError("given architectures need no search, so `until` must be a later stage")
         return self
 
     @property
     def seconds(self) -> float | None:
         """The time limit. A search that is given no limit of any kind gets the default time."""
-        if self.time is None and (self.trials or self.rounds):
+        if self.time is None and (self.trials or self.rounds or self.architectures):
             return None
         return parse_duration(self.time or DEFAULT_TIME)
 
+    @property
+    def max_bytes(self) -> int | None:
+        return parse_size(self.max_size) if self.max_size else None
+
+    @property
+    def latency_limit(self) -> float | None:
+        return parse_latency(self.max_latency) if self.max_latency else None
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        return STAGES[bool(self.architectures) : STAGES.index(self.until) + 1]
+
+    @property
+    def source(self) -> Source:
+        return Source(self.data, Columns(self.text, self.label, self.group, self.encoding), self.valid, self.test)
+
 
 def make_settings(*layers: Mapping[str, Any]) -> Settings:
-    """Later layers override earlier ones. A key may be dotted, as in `network.width`."""
+    """Later layers override earlier ones, and all override the preset. A key may be dotted, as in `network.width`."""
+    try:
+        given = Settings.model_validate(_merged(*layers))
+        return (
+            Settings.model_validate(_merged(preset_for(given.data, given.corpus.window), *layers))
+            if given.preset
+            else given
+        )
+    except ValidationError as error:
+        raise UserError(" ".join(map(_describe, error.errors()))) from error
+
+
+def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
@@ -92,41 +209,7 @@ def make_settings(*layers: Mapping[str, Any]) -> Settings:
             value = {name: value} if name else value
             both_sections = isinstance(value, Mapping) and isinstance(merged.get(section), Mapping)
             merged[section] = {**merged[section], **value} if both_sections else value
-    try:
-        return Settings.model_validate(merged)
-    except ValidationError as error:
-        raise UserError(" ".join(map(_describe, error.errors()))) from error
-
-
-def read_settings_file(path: Path) -> dict[str, Any]:
-    """The settings in a settings file, or in the tuner's section of an NNI experiment's config.
-
-    Paths in the file start from its folder.
-    """
-    path = path.expanduser()
-    try:
-        with path.open("rb") as file:
-            content = yaml.load(file, _NoRepeatsLoader) or {}
-    except (OSError, yaml.YAMLError, RecursionError) as error:
-        raise UserError(f"Cannot read settings from {path}: {error}") from error
-    if isinstance(content, dict) and isinstance(content.get("tuner"), dict):
-        content = content["tuner"].get("classArgs")
-    if not isinstance(content, dict):
-        raise UserError(f"{path} must hold lines of the form `name: value`.")
-    for name, keywords in ("out", ()), ("vectors", VECTOR_NAMES):
-        if content.get(name) is not None and str(content[name]).lower() not in keywords:
-            content[name] = str(path.parent / Path(str(content[name])).expanduser())
-    return content
-
-
-class _NoRepeatsLoader(yaml.SafeLoader):
-    """PyYAML would silently drop the first of two sections with one name."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        names = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
-        if repeated := [name for name, count in names.items() if count > 1]:
-            raise yaml.YAMLError(f"{repeated[0]!r} is given twice. Keep one.")
-        return super().construct_mapping(node, deep)
+    return merged
 
 
 def setting_names() -> list[str]:

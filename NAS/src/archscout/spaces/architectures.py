@@ -7,25 +7,25 @@ from typing import Any
 from archscout.errors import UserError
 from archscout.files import write_json, write_text
 from archscout.spaces.pyramid import Pyramid, read_pyramid, same_name
-from archscout.spaces.text_settings import MOST_LAYERS, TextSpaceSettings
-from general_controller.decisions import ArchitectureError, DecisionSpace, Genes
+from archscout.spaces.text_settings import MOST_LAYERS
+from general_controller.decisions import ArchitectureError, DecisionSpace
 
 _FORMAT_VERSION = 1
 _LARGEST_FILE = 10_000_000
-_PUBLISHED = Path(__file__).with_name("published")
+_PUBLISHED = sorted(Path(__file__).with_name("published").glob("*.txt"), key=lambda path: path.stem)
 
 
-def write_architecture(folder: Path, genes: Genes, decisions: DecisionSpace, settings: TextSpaceSettings) -> None:
+def write_architecture(folder: Path, pyramid: Pyramid, decisions: DecisionSpace) -> None:
     content = {
         "format_version": _FORMAT_VERSION,
         "space": "text",
-        "architecture_id": decisions.architecture_id(genes),
-        "layers": settings.layers,
-        "window": settings.window,
-        "choices": decisions.choices(genes),
+        "architecture_id": decisions.architecture_id(pyramid.genes),
+        "layers": len(pyramid.rows),
+        "window": pyramid.window,
+        "choices": decisions.choices(pyramid.genes),
     }
     write_json(folder / "architecture.json", content)
-    write_text(folder / "architecture.txt", Pyramid.from_genes(genes, settings.window).text())
+    write_text(folder / "architecture.txt", pyramid.text())
 
 
 def read_architecture(name: str, window: int | None = None) -> Pyramid:
@@ -46,9 +46,12 @@ def read_architecture(name: str, window: int | None = None) -> Pyramid:
         raise UserError(f"Cannot read an architecture from {path}. {error}") from error
 
 
+def is_published(name: str) -> bool:
+    return any(same_name(path.stem, name) for path in _PUBLISHED)
+
+
 def _locate(name: str) -> tuple[Path, str | None]:
-    published = sorted(_PUBLISHED.glob("*.txt"), key=lambda path: path.stem)
-    for path in published:
+    for path in _PUBLISHED:
         if same_name(path.stem, name):
             return path, None
     path = Path(name).expanduser()
@@ -61,7 +64,7 @@ def _locate(name: str) -> tuple[Path, str | None]:
     file, _, variable = str(path).rpartition(":")
     if Path(file).is_file():
         return Path(file), variable
-    names = ", ".join(path.stem for path in published)
+    names = ", ".join(path.stem for path in _PUBLISHED)
     raise UserError(f"There is no architecture {name!r}. Give one of {names}, a run folder, or a pyramid or JSON file.")
 
 

@@ -48,7 +48,9 @@ def text_declaration(
         ids = keras.Input((None,), dtype="int32", name="ids")
         segments = keras.Input((None,), dtype="int32", name="segments")
         if folded:
-            stem = keras.ops.cast(keras.layers.Embedding(*table, "zeros", dtype="float16", name="words")(ids), "float32")
+            stem = keras.ops.cast(
+                keras.layers.Embedding(*table, "zeros", dtype="float16", name="words")(ids), "float32"
+            )
         else:
             vectors = Dropout(settings.embedding_dropout)(keras.layers.Embedding(*table)(ids), segments)
             stem = Convolution(1, settings.width, dropout=settings.conv_dropout)(vectors, segments)

@@ -9,6 +9,7 @@ MOST_LAYERS = 128
 # In the order that the pyramid format numbers them.
 OPERATIONS = ("conv1", "conv3", "conv5", "conv7", "avg_pool", "max_pool", "gru", "attention")
 
+Width = Annotated[int, Field(ge=4, le=2048, multiple_of=4)]  # attention has four heads
 DropRate = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -16,7 +17,7 @@ class TextSpaceSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     layers: int = Field(24, ge=1, le=MOST_LAYERS)
-    width: int = Field(32, ge=4, le=2048, multiple_of=4)  # attention has four heads
+    width: Width = 32
     window: int = Field(5, ge=1)
     embedding_dropout: DropRate = 0.5
     conv_dropout: DropRate = 0.2

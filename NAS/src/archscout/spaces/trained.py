@@ -1,7 +1,7 @@
 """A trained text network as plain data, in the form in which it ships."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,17 @@ class TrainedNetwork:
         table = np.random.default_rng(0).random((words, settings.width), np.float32).astype(np.float16)
         blank = cls(settings, genes, classes, table, {})
         return replace(blank, weights={name: weight.numpy() for name, weight in _named(blank._built()).items()})
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """The network as facts for JSON, and arrays."""
+        facts = {"settings": self.settings.model_dump(), "genes": self.genes.tolist(), "classes": self.classes}
+        return facts, {"table": self.table, **self.weights}
+
+    @classmethod
+    def from_stored(cls, facts: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> "TrainedNetwork":
+        settings, genes = TextSpaceSettings(**facts["settings"]), np.array(facts["genes"], np.int32)
+        weights = {name: array for name, array in arrays.items() if name != "table"}
+        return cls(settings, genes, facts["classes"], arrays["table"], weights)
 
     def first(self, count: int) -> "TrainedNetwork":
         return replace(self, table=self.table[:count])

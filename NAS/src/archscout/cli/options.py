@@ -1,0 +1,95 @@
+"""The options that several commands share."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from cyclopts import Parameter
+
+from archscout.errors import UserError
+
+AsJson = Annotated[bool, Parameter(name="--json", help="Print only JSON to stdout.")]
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class RunOptions:
+    """
+    Parameters
+    ----------
+    time
+        Time limit for the whole command, such as 90s or 1h30m. A search with no limit of any kind gets 10m.
+    max_size
+        Size limit of the model folder, such as 5MB.
+    max_latency
+        Limit on the model's time for one text, such as 2ms.
+    text
+        The text column's name, or its number from 1. Repeat it to join several.
+    label
+        The label column's name or number.
+    group
+        A column whose rows of one value must stay in one split.
+    encoding
+        The encoding of text files (UTF-8).
+    valid
+        Validation data, in place of a part of the training data.
+    test
+        Test data, in place of a fifth of the data, or none to keep it all for training.
+    metric
+        accuracy (the default), or macro-f1, which also weighs rare classes up.
+    vectors
+        auto, glove, none, a Hugging Face model's name or folder, or a GloVe text file.
+    width
+        Channels in each layer. The default suits the data and the time.
+    preset
+        published, for the settings of ENAS-NLP and TextNAS.
+    runs
+        Train the final model this many times, and report the mean and the spread.
+    until
+        The last stage to run: search, shortlist, grid, refit or test (the default).
+    seed
+        Seed of every random draw (0).
+    out
+        The run folder. The default is a new one under runs/.
+    config
+        A settings file, such as a run's settings.yml.
+    assignments
+        Any setting, as in --set training.batch_size=64. Can be repeated.
+    """
+
+    time: str | None = None
+    max_size: str | None = None
+    max_latency: str | None = None
+    text: list[str] | None = None
+    label: str | None = None
+    group: str | None = None
+    encoding: str | None = None
+    valid: str | None = None
+    test: str | None = None
+    metric: str | None = None
+    vectors: str | None = None
+    width: int | None = None
+    preset: str | None = None
+    runs: int | None = None
+    until: str | None = None
+    seed: int | None = None
+    out: Path | None = None
+    config: Path | None = None
+    assignments: Annotated[list[str] | None, Parameter(name="--set")] = None
+
+
+def as_keywords(options: RunOptions | None) -> dict[str, Any]:
+    """For the Python API."""
+    keywords = asdict(options or RunOptions())
+    return {"settings": dict(map(split_assignment, keywords.pop("assignments") or [])), **keywords}
+
+
+def split_assignment(assignment: str) -> tuple[str, Any]:
+    name, equals, value = assignment.partition("=")
+    try:
+        if equals:
+            return name.strip(), yaml.safe_load(value)
+    except yaml.YAMLError:
+        pass
+    raise UserError(f"--set takes NAME=VALUE, as in --set network.window=3, but got {assignment!r}.")

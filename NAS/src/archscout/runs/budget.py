@@ -1,0 +1,79 @@
+"""How `--time` is shared out over the stages."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from archscout.runs.settings import Settings
+
+SEARCH_SHARE = 0.3  # start-up included
+
+# With less than this left after the search, no model could be trained and delivered.
+_LEAST_SECONDS_AFTER_SEARCH = 15.0
+_LINEAR_SHARE, _TEST_SHARE = 0.05, 0.12
+_REFIT_SHARE = 0.5
+# Selection shortens its trainings rather than make fewer than this many.
+_FEWEST_TRAININGS = 4
+
+
+class SearchDeadlines(NamedTuple):
+    share: float
+    latest: float
+
+
+def search_deadlines(settings: Settings, started: float, reserve: float) -> SearchDeadlines | None:
+    """As `time.time()` counts. `reserve` is the time that ending the command takes."""
+    if settings.seconds is None:
+        return None
+    end = started + settings.seconds - reserve
+    if settings.until == "search":
+        return SearchDeadlines(end, end)
+    latest = end - _LEAST_SECONDS_AFTER_SEARCH
+    # Whoever counts trials or rounds wants them played, so the time only has to leave room for a model.
+    share = 1 - _REFIT_SHARE if settings.trials or settings.rounds else SEARCH_SHARE
+    return SearchDeadlines(min(latest, started + share * settings.seconds), latest)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The time for the stages after the search. Without a limit, every figure is infinite."""
+
+    total: float
+    end: float
+
+    @classmethod
+    def of(cls, settings: Settings, started: float, reserve: float) -> "Budget":
+        total = settings.seconds or math.inf
+        return cls(total, started + total - reserve)
+
+    @property
+    def left(self) -> float:
+        return self.end - time.time()
+
+    @property
+    def for_a_linear_model(self) -> float | None:
+        return None if math.isinf(self.total) else _LINEAR_SHARE * self.total
+
+    @property
+    def for_the_test(self) -> float:
+        """A test split that would take longer is sampled."""
+        return _TEST_SHARE * self.total
+
+
+class TrainingPlan(NamedTuple):
+    """How the time for training is split. Selection is the shortlist and the grid."""
+
+    members: int
+    refit_seconds: float
+    selection_share_of_passes: float
+
+
+def plan_training(seconds: float, one_training: float, one_refit: float, members: range, given: int) -> TrainingPlan:
+    """`one_refit` is the time for one member in all runs, and `given` is how many trainings selection has to make."""
+    if math.isinf(seconds):
+        return TrainingPlan(members[-1], math.inf, 1.0)
+    seconds = max(seconds, 1.0)
+    count = max((count for count in members if count * one_refit <= _REFIT_SHARE * seconds), default=members[0])
+    refit = min(count * one_refit, 1.2 * _REFIT_SHARE * seconds)
+    return TrainingPlan(count, refit, min(1.0, (seconds - refit) / ((given or _FEWEST_TRAININGS) * one_training)))

@@ -1,0 +1,65 @@
+"""How a run begins, and how its data is loaded again in another process."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from archscout.data.corpus import Corpus, fetch_vectors, prepare_corpus
+from archscout.data.datasets import SearchData, fetch_data, load_search_data
+from archscout.data.vectors import check_vectors
+from archscout.errors import UserError
+from archscout.runs.folder import Run, check_unused
+from archscout.runs.settings import Settings, make_settings
+from archscout.runs.settings_file import with_absolute_paths
+from archscout.runs.suiting import suit
+from archscout.spaces.architectures import is_published, read_architecture
+
+
+@dataclass(frozen=True)
+class Inputs:
+    data: SearchData
+    corpus: Corpus
+
+
+def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run, Inputs, float]:
+    """The new run, its data, and when its clock started. Downloads happen once, so they are not counted."""
+    check_unused(out)
+    check_vectors(given.vectors)
+    architectures = [
+        {"name": name.upper() if is_published(name) else Path(name).name, "pyramid": read_architecture(name).text()}
+        for name in given.architectures or ()
+    ]
+    fetch_data(given.source)
+    reading = time.time()
+    data = load_search_data(given.source)
+    fetching = time.time()
+    fetch_vectors(data, given.vectors)
+    started = reading + time.time() - fetching
+
+    corpus = _corpus(given, data)
+    suited = suit(given, corpus, tune)
+    if suited.corpus != given.corpus:
+        corpus = _corpus(suited, data)
+    run = Run.create(
+        make_settings(with_absolute_paths(suited.model_dump(), Path())),
+        out,
+        data.name,
+        data_key=data.key,
+        labels=data.label_names,
+        vector_width=corpus.vectors.shape[1],
+        architectures=architectures,
+        notes=[*data.notes, *corpus.notes],
+    )
+    return run, Inputs(data, corpus), started
+
+
+def load_inputs(run: Run) -> Inputs:
+    data = load_search_data(run.settings.source)
+    if data.key != run.start["data_key"]:
+        raise UserError(f"The data of {run.path} has changed since that run began. Restore it, or start a new run.")
+    return Inputs(data, _corpus(run.settings, data))
+
+
+def _corpus(settings: Settings, data: SearchData) -> Corpus:
+    options = settings.corpus.model_dump(exclude={"window", "stride"})
+    return prepare_corpus(data, vectors=settings.vectors, seed=settings.seed, **options)

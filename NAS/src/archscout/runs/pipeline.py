@@ -1,0 +1,145 @@
+"""The stages after the search, in order and within the time: shortlist, grid, refit, test.
+
+The same function runs in-process and inside NNI's worker.
+"""
+
+import time
+from itertools import islice
+from typing import Any
+
+from archscout.evaluators.baseline import TfidfBaseline
+from archscout.runs.budget import Budget, TrainingPlan, plan_training
+from archscout.runs.candidates import Candidate, Trained, first_candidates
+from archscout.runs.limits import Limits
+from archscout.runs.linear import NgramPath
+from archscout.runs.refit import delivery_seconds, refit
+from archscout.runs.selection import Selection
+from archscout.runs.testing import score_on_test
+from archscout.runs.workshop import Workshop
+from archscout.spaces.architectures import write_architecture
+
+_SHORTLIST_SHARE = 0.55  # of the time for selection
+
+
+def run_later_stages(shop: Workshop, started: float, reserve: float) -> None:
+    """Those that the run has yet to finish. `reserve` is the time that ending the command takes."""
+    if stages := [stage for stage in shop.run.stages_left() if stage != "search"]:
+        pipeline = _Pipeline(shop, stages, Budget.of(shop.settings, started, reserve))
+        for stage in stages:
+            shop.run.finish_stage(stage, getattr(pipeline, stage)())
+
+
+class _Pipeline:
+    """A method for each stage, which gives what the stage found."""
+
+    def __init__(self, shop: Workshop, stages: list[Any], budget: Budget) -> None:
+        self._shop, self._settings, self._stages, self._budget = shop, shop.settings, stages, budget
+        # The linear models come first, so that the networks' time is planned with theirs known.
+        seconds, balance = budget.for_a_linear_model, self._settings.training.balance
+        self._baseline = TfidfBaseline(shop.data, balance, seconds) if "test" in stages else None
+        self._ngrams = NgramPath(shop, seconds) if self._settings.retrain.ngrams and stages != ["test"] else None
+        self._limits = Limits(shop, self._ngrams.model if self._ngrams else None)
+        self._selection = Selection(shop, self._limits)
+        self._given = len(self._settings.architectures or ())
+
+    def shortlist(self) -> dict[str, Any]:
+        candidates, settings = first_candidates(self._shop.run), self._settings
+        if self._given:
+            self._limits.check(candidates)
+        plan, deadline = self._plan(candidates[0])
+        if "grid" in self._stages and settings.grid.points > 1:
+            deadline = time.time() + _SHORTLIST_SHARE * (deadline - time.time())
+        passes = settings.retrain.passes * plan.selection_share_of_passes
+        if self._given:
+            self._selection.train_all(candidates, passes, deadline)
+        else:
+            admitted = islice(
+                self._limits.admitted(candidates[: 20 * settings.retrain.shortlist]), settings.retrain.shortlist
+            )
+            self._selection.shortlist(admitted, passes, deadline)
+        shortlisted = len(self._shop.run.entries("trained"))
+        if shortlisted == 1 and not self._given and min(settings.retrain.shortlist, len(candidates)) > 1:
+            self._shop.run.note("Only one architecture was trained from scratch, so none was compared with it.")
+        return self._about_the_best() | {"shortlisted": shortlisted}
+
+    def grid(self) -> dict[str, Any]:
+        leaders = self._selection.best_of_each if self._given else self._selection.ranked[:1]
+        _, deadline = self._plan(leaders[0].candidate)
+        tried = sum(
+            self._selection.grid(leader, time.time() + (deadline - time.time()) / (len(leaders) - index))
+            for index, leader in enumerate(leaders)
+        )
+        points = {"grid_points_tried": tried, "grid_points": self._settings.grid.points * len(leaders)}
+        return self._about_the_best() | points
+
+    def refit(self) -> dict[str, Any]:
+        members = self._members()
+        deadline = self._budget.end - self._test_seconds(members[0].candidate, len(members))
+        return refit(self._shop, self._limits, members, self._ngrams, deadline)
+
+    def test(self) -> dict[str, Any]:
+        assert self._baseline
+        seconds = max(self._budget.left, self._budget.for_the_test / 2)
+        return score_on_test(self._shop.run, self._shop.data, self._baseline, seconds)
+
+    def _about_the_best(self) -> dict[str, Any]:
+        """Of given architectures, that is the first."""
+        best = (self._selection.best_of_each if self._given else self._selection.ranked)[0]
+        pyramid, space = best.candidate.pyramid, self._shop.bench_for(best.candidate).space
+        write_architecture(self._shop.run.path, pyramid, space.decisions)
+        return {
+            "architecture_id": space.decisions.architecture_id(pyramid.genes),
+            "architecture": pyramid.text(),
+            "parameters": space.parameters(pyramid.genes),
+            "hyperparameters": best.candidate.point._asdict(),
+            **best.scores.as_result(),
+        }
+
+    def _members(self) -> list[Trained]:
+        """All the given architectures, or else the best candidates that the limits and the time leave room for."""
+        if self._given:
+            return self._selection.best_of_each
+        members, others = self._selection.ranked[:1], self._selection.ranked[1:]
+        for other in others:
+            joined = [member.candidate for member in (*members, other)]
+            seconds = sum(map(self._refit_seconds, joined)) + self._closing_seconds(joined)
+            # One that is a little short of time still adds more than it takes from the others.
+            if (
+                len(joined) <= self._settings.retrain.joint
+                and 0.9 * seconds <= self._budget.left
+                and self._limits.allow(joined)
+            ):
+                members.append(other)
+        return members
+
+    def _plan(self, typical: Candidate) -> tuple[TrainingPlan, float]:
+        """How to split the time for training, and when selection has to end."""
+        retrain = self._settings.retrain
+        counts = range(self._given or 1, (self._given or retrain.joint) + 1)
+        one_training = self._selection.seconds_for(typical, retrain.passes) - self._shop.compiling_seconds(typical)
+        one_refit = self._refit_seconds(typical) if "refit" in self._stages else 0.0
+        seconds = self._budget.left - self._shop.compiling_seconds(typical)
+        members = plan_training(seconds, one_training, one_refit, counts, self._given).members
+        closing = self._closing_seconds([typical] * members)
+        plan = plan_training(seconds - closing, one_training, one_refit, counts, self._given)
+        return plan, self._budget.end - closing - plan.refit_seconds
+
+    def _refit_seconds(self, candidate: Candidate) -> float:
+        retrain, corpus = self._settings.retrain, self._shop.corpus
+        one = self._shop.training_seconds(candidate, corpus.refit if retrain.refit else corpus.train, retrain.passes)
+        return (one + 1) * (self._settings.runs - (not retrain.refit))
+
+    def _closing_seconds(self, members: list[Candidate]) -> float:
+        """All that follows the networks' training."""
+        if "refit" not in self._stages:
+            return 0.0
+        delivery = self._settings.runs * delivery_seconds(members) + (self._ngrams.refit_seconds if self._ngrams else 0)
+        return delivery + self._test_seconds(members[0], len(members))
+
+    def _test_seconds(self, typical: Candidate, members: int) -> float:
+        if self._baseline is None:
+            return 0.0
+        data, validation = self._shop.data, self._shop.corpus.validation
+        tokens = data.test_examples * self._settings.corpus.windows.tokens(validation.lengths) / len(validation)
+        ours = self._settings.runs * members * self._shop.scoring_seconds(typical, tokens)
+        return min(ours + self._baseline.seconds_per_character * data.test_characters, self._budget.for_the_test)

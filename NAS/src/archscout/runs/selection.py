@@ -1,0 +1,104 @@
+"""The shortlist and the grid: candidates trained from scratch, and compared on validation.
+
+They are compared by log loss, which tells them apart on far fewer texts than accuracy does.
+"""
+
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from itertools import product
+from statistics import median
+
+from archscout.runs.candidates import Candidate, Trained, load_trained
+from archscout.runs.limits import Limits
+from archscout.runs.workshop import Workshop
+from archscout.training.recipe import GridPoint
+from archscout.training.trainer import DivergedError
+
+_CHECKED_AT = 1 / 3  # of a training
+_CHECKS_BEFORE_DROPPING = 2
+
+
+class Selection:
+    """Goes on from the trainings that the run has kept."""
+
+    def __init__(self, shop: Workshop, limits: Limits) -> None:
+        self._shop, self._limits, self._settings = shop, limits, shop.settings
+        self.trained = load_trained(shop.run)
+        self._early_losses: list[float] = []
+
+    @property
+    def ranked(self) -> list[Trained]:
+        return sorted(self.trained, key=lambda each: each.scores.loss)
+
+    @property
+    def best_of_each(self) -> list[Trained]:
+        """Each architecture at its best point, in the order in which they were first trained."""
+        best = {each.candidate.name: each for each in self.trained} | {
+            each.candidate.name: each for each in reversed(self.ranked)
+        }
+        return list(best.values())
+
+    def seconds_for(self, candidate: Candidate, passes: float) -> float:
+        shop = self._shop
+        scoring = shop.scoring_seconds(candidate, 2 * shop.corpus.validation.lengths.sum()) + 0.5
+        return shop.training_seconds(candidate, shop.corpus.train, passes) + scoring + shop.compiling_seconds(candidate)
+
+    def train_all(self, candidates: list[Candidate], passes: float, deadline: float) -> None:
+        for index, candidate in enumerate(candidates):
+            if not self._has(candidate):
+                seconds = (deadline - time.time() - self._shop.compiling_seconds(candidate)) / (len(candidates) - index)
+                self._train("shortlist", candidate, passes, seconds)
+
+    def shortlist(self, candidates: Iterable[Candidate], passes: float, deadline: float) -> None:
+        """One that is behind the median of those before it, a third of the way in, is dropped there."""
+        for candidate in candidates:
+            if not self._has(candidate):
+                self._train("shortlist", candidate, passes, deadline - time.time(), may_drop=True)
+            if time.time() + self.seconds_for(candidate, passes) > deadline:
+                break
+
+    def grid(self, leader: Trained, deadline: float) -> int:
+        """Try the points nearest to the best so far first, as time may not do for all. Gives how many were tried."""
+        grid, name = self._settings.grid, leader.candidate.name
+        points = list(dict.fromkeys(map(GridPoint._make, product(grid.rate, grid.width, grid.dropout, grid.l2))))
+        waiting = [point for point in points if not self._has(replace(leader.candidate, point=point))]
+        tried = len(points) - len(waiting)
+        while waiting:
+            best = next(each.candidate for each in self.ranked if each.candidate.name == name)
+            waiting.sort(key=lambda point: _distance(point, best.point))
+            candidate = replace(best, point=waiting.pop(0))
+            if time.time() + self.seconds_for(candidate, leader.passes) <= deadline and self._limits.allow([candidate]):
+                tried += 1
+                try:
+                    self._train("grid", candidate, leader.passes, deadline - time.time())
+                except DivergedError:
+                    self._shop.run.note(f"Training diverged at the grid's rate {candidate.point.rate}.")
+        return tried
+
+    def _has(self, candidate: Candidate) -> bool:
+        return any(each.candidate == candidate for each in self.trained)
+
+    def _train(self, stage: str, candidate: Candidate, passes: float, seconds: float, may_drop: bool = False) -> None:
+        shop, dropped = self._shop, False
+        training = shop.start(candidate, shop.corpus.train, passes, self._settings.seed, seconds)
+        if may_drop:
+            shop.advance(training, candidate, _CHECKED_AT)
+            scores, earlier = shop.scores(training.validation_logits()), self._early_losses
+            dropped = scores.loss > (median(earlier) if len(earlier) >= _CHECKS_BEFORE_DROPPING else math.inf)
+            earlier.append(scores.loss)
+        if not dropped:
+            shop.advance(training, candidate)
+            logits = training.validation_logits()
+            scores = shop.scores(logits)
+            network = None if self._settings.retrain.refit else training.network()
+            self.trained.append(Trained(candidate, passes, scores, logits, network))
+            self.trained[-1].save(shop.run, len(self.trained) - 1)
+        figures = {"passes": training.passes, "seconds": training.seconds, "dropped": dropped}
+        shop.run.journal().add("trained", stage=stage, **candidate.as_json(), **asdict(scores), **figures)
+
+
+def _distance(point: GridPoint, other: GridPoint) -> float:
+    """How many values differ. Another width counts for more, as it has to be compiled."""
+    return sum(a != b for a, b in zip(point, other, strict=True)) + 0.5 * (point.width != other.width)

@@ -1,0 +1,63 @@
+"""Settings in a YAML file."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from archscout.data.datasets import NO_TEST, is_named
+from archscout.data.vectors import is_vector_path
+from archscout.errors import UserError
+from archscout.spaces.architectures import is_published
+
+
+def read_settings_file(path: Path) -> dict[str, Any]:
+    """The settings in a settings file, or in the tuner's section of an NNI experiment's config.
+
+    Paths in the file start from its folder.
+    """
+    path = path.expanduser()
+    try:
+        with path.open("rb") as file:
+            content = yaml.load(file, _NoRepeatsLoader) or {}
+    except (OSError, yaml.YAMLError, RecursionError) as error:
+        raise UserError(f"Cannot read settings from {path}: {error}") from error
+    if isinstance(content, dict) and isinstance(content.get("tuner"), dict):
+        content = content["tuner"].get("classArgs")
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold lines of the form `name: value`.")
+    return with_absolute_paths(content, path.parent)
+
+
+def with_absolute_paths(settings: dict[str, Any], base: Path) -> dict[str, Any]:
+    """The same settings, with each that names a file or a folder made independent of the working folder."""
+    is_path = {
+        "out": lambda _: True,
+        "data": lambda name: not is_named(name),
+        "valid": lambda _: True,
+        "test": lambda name: name.lower() != NO_TEST,
+        "vectors": lambda name: is_vector_path(name, base),
+        "architectures": lambda name: not is_published(name),
+    }
+
+    def absolute(name: str, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [absolute(name, each) for each in value]
+        if isinstance(value, str | int) and is_path[name](str(value)):
+            # Path.expanduser fails on an unknown user.
+            return str(base.absolute() / os.path.expanduser(str(value)))  # noqa: PTH111
+        return value
+
+    return {name: absolute(name, value) if name in is_path else value for name, value in settings.items()}
+
+
+class _NoRepeatsLoader(yaml.SafeLoader):
+    """PyYAML would silently drop the first of two sections with one name."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise yaml.YAMLError(f"{repeated[0]!r} is given twice. Keep one.")
+        return super().construct_mapping(node, deep)

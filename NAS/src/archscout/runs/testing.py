@@ -1,0 +1,73 @@
+"""The last stage, and the only one that reads the test split: the delivered models and the baseline, scored once."""
+
+import time
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archscout.data.datasets import SearchData, load_test
+from archscout.data.examples import Examples
+from archscout.evaluators.baseline import TfidfBaseline
+from archscout.models.classifier import Classifier
+from archscout.runs.folder import Run
+from archscout.training.metrics import accuracy, macro_f1
+
+_TIMED_CHARACTERS = 50_000
+# A test split up to this size is scored whole, whatever the time.
+_ALWAYS_WHOLE_CHARACTERS = 2_000_000
+
+
+def score_on_test(run: Run, data: SearchData, baseline: TfidfBaseline, seconds: float) -> dict[str, Any]:
+    """If the whole split would take longer than `seconds`, a random part is scored."""
+    about_baseline = {
+        "validation_accuracy": accuracy(data.validation.labels, baseline.validation_predictions),
+        "validation_macro_f1": macro_f1(data.validation.labels, baseline.validation_predictions),
+        "test_accuracy": None,
+        "examples": baseline.rows_used,
+    }
+    if baseline.rows_used < baseline.rows_available:
+        run.note(f"The baseline learnt from {baseline.rows_used:,} of {baseline.rows_available:,} examples.")
+    if (whole := load_test(run.settings.source)) is None:
+        return {"baseline": about_baseline, "test_examples": 0}
+
+    models = [Classifier.load(run.model_path(repeat)) for repeat in range(run.settings.runs)]
+    test = whole
+    if whole.characters > _ALWAYS_WHOLE_CHARACTERS:
+        pace = baseline.seconds_per_character + len(models) * _seconds_per_character(models[0], data.validation)
+        test = whole.sample(int(np.clip(seconds / pace, _ALWAYS_WHOLE_CHARACTERS, whole.characters)))
+    if len(test) < len(whole):
+        run.note(f"There was time to score only {len(test):,} of {len(whole):,} test examples, drawn at random.")
+
+    predictions = [_predictions(model, test) for model in models]
+    members = [
+        member | _figures(test, [each[:, column] for each in predictions])
+        for column, member in enumerate(run.findings()["members"], 1)
+    ]
+    return {
+        **_figures(test, [each[:, 0] for each in predictions]),
+        "test_examples": len(test),
+        "network_test_accuracy": members[0]["test_accuracy"],
+        "members": members,
+        "baseline": about_baseline | _figures(test, [baseline.predict(test)]),
+    }
+
+
+def _predictions(model: Classifier, examples: Examples) -> NDArray[np.int64]:
+    """A row for each text: the model's class, then each member's."""
+    outputs = map(model.outputs, examples.chunks())
+    return np.concatenate([np.column_stack([joint.argmax(-1), members.argmax(-1)]) for joint, members in outputs])
+
+
+def _figures(test: Examples, runs: list[NDArray[Any]]) -> dict[str, Any]:
+    accuracies = [accuracy(test.labels, predicted) for predicted in runs]
+    means = {"test_accuracy": fmean(accuracies), "test_macro_f1": fmean(macro_f1(test.labels, each) for each in runs)}
+    return means | ({"test_accuracy_std": stdev(accuracies), "test_accuracies": accuracies} if len(runs) > 1 else {})
+
+
+def _seconds_per_character(model: Classifier, examples: Examples) -> float:
+    sample = examples.sample(_TIMED_CHARACTERS)
+    texts, began = sample.texts(), time.monotonic()
+    model.outputs(texts)
+    return (time.monotonic() - began) / max(sample.characters, 1)
