@@ -68,12 +68,15 @@ class Context:
 
     def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Each channel's mean and variance over the real tokens."""
-        mean = ops.sum(x * self.layout.token_shares, axis=(0, 1))
-        return mean, ops.sum(ops.square(x - mean) * self.layout.token_shares, axis=(0, 1))
+        # As products: XLA's sums over rows are several times slower.
+        shares, flat = ops.reshape(self.layout.token_shares, (1, -1)), ops.reshape(x, (-1, x.shape[-1]))
+        mean, mean_square = (ops.reshape(ops.matmul(shares, part), (-1,)) for part in (flat, ops.square(flat)))
+        return mean, ops.maximum(mean_square - ops.square(mean), 0.0)
 
     def normalise(self, x: Tensor, weights: Weights) -> Tensor:
         mean, variance = self.moments(x)
-        return ((x - mean) * (ops.rsqrt(variance + _EPSILON) * weights["scale"]) + weights["offset"]) * self.layout.mask
+        factor = ops.rsqrt(variance + _EPSILON) * weights["scale"]
+        return (x * factor + (weights["offset"] - mean * factor)) * self.layout.mask
 
     def dropout(self, x: Tensor, rate: float) -> Tensor:
         if self.noise is None or rate == 0:
