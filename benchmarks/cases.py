@@ -1,6 +1,10 @@
-"""One line of a benchmark's result."""
+"""What the benchmarks share: the command that they run, and a line of their results."""
 
+import sys
 from dataclasses import dataclass
+from pathlib import Path
+
+ARCHSCOUT = Path(sys.executable).with_name("archscout")
 
 
 @dataclass(frozen=True)
