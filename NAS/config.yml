@@ -14,7 +14,7 @@ tuner:
     vectors: glove
     time: 10m
     corpus:
-      max_length: 32
+      window: 32
     network:
       layers: 24
       width: 32

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -63,7 +63,7 @@ def search(
     port
         Port of the web UI. The default is the first free one from 8080.
     """
-    own = {"space": space, "strategy": strategy, "trials": trials, "rounds": rounds, "layers": layers}
+    own: dict[str, Any] = {"space": space, "strategy": strategy, "trials": trials, "rounds": rounds, "layers": layers}
     print_result(archscout.search(data, nni=nni, port=port, **own, **as_keywords(options)), as_json)
 
 

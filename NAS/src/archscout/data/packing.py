@@ -1,7 +1,7 @@
 """Texts packed side by side into rows, so that almost no work is spent on padding. Long texts go in as windows."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -105,11 +105,10 @@ def pack(texts: "EncodedTexts", order: NDArray[np.integer], shape: BatchShape) -
             yield _assemble(texts, order, placed, shape)
 
 
-def join_windows(batches: Iterable[Batch], logits: Iterable[NDArray[np.floating]], count: int) -> NDArray[np.float32]:
+def join_windows(batches: Iterable[Batch], logits: Sequence[NDArray[np.floating]], count: int) -> NDArray[np.float32]:
     """The logits of the `count` texts that were packed, in their order, from those of each batch's windows."""
-    totals, tokens = None, np.zeros(count, np.float32)
+    totals, tokens = np.zeros((count, logits[0].shape[-1]), np.float32), np.zeros(count, np.float32)
     for batch, of_windows in zip(batches, logits, strict=True):
-        totals = np.zeros((count, of_windows.shape[-1]), np.float32) if totals is None else totals
         used = batch.sizes > 0
         np.add.at(totals, batch.texts[used], of_windows[used] * batch.sizes[used, None])
         np.add.at(tokens, batch.texts[used], batch.sizes[used])
@@ -133,7 +132,7 @@ def _deal(examples: Iterable[_Example], shape: BatchShape) -> Iterator[list[tupl
     """
     fresh, waiting = iter(examples), deque[_Example]()
     while True:
-        placed, missed, counts = [], [], [0] * shape.rows
+        placed, missed, counts = [], list[_Example](), [0] * shape.rows
         rows_with_room: list[list[int]] = [[] for _ in range(shape.length + 1)]
         rooms = used = 0  # bit n of `rooms` is set while some row has exactly n free places
         while len(missed) < _MOST_MISSES and (used < shape.rows or rooms > 1):

@@ -63,7 +63,7 @@ class Training:
     def validation_logits(self) -> NDArray[np.float32]:
         bench = self._bench
         moments = bench.trainer.settled_moments(self._wiring, self._samples())
-        logits = bench.trainer.logits_with(self._wiring, moments, bench.validation)
+        logits = list(bench.trainer.logits_with(self._wiring, moments, bench.validation))
         return join_windows(bench.validation, logits, len(bench.corpus.validation))
 
     def network(self) -> TrainedNetwork:

@@ -1,6 +1,7 @@
 """What Keras lacks, for TensorFlow and for JAX: compiling, updating arrays in place, and a scan that exports."""
 
 import ctypes
+import logging
 import os
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +15,9 @@ if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", ""):
     os.environ["XLA_FLAGS"] = (
         f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_extra_options=xla_cpu_disable_loop_unrolling".strip()
     )
+
+# TensorFlow takes the steps of several networks, each compiled once, for one function that is traced again and again.
+logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
 
 
 def compile_function(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -45,7 +45,7 @@ def named_weights(stack: Stack, wiring: Wiring, used: Tables, moments: NDArray) 
         blocks.append((operation, used.operations[index], moments[index, 0]))
         if layer.join and wiring.skip_counts[index]:
             blocks.append((layer.join, used.joins[index], moments[index, 1]))
-    named = {}
+    named: dict[str, NDArray[np.float32]] = {}
     for block, row, averages in blocks:
         weights = dict(unflatten(block, row))
         if "scale" in weights and averages is not None:

@@ -1,5 +1,6 @@
 """How a run begins, and how its data is loaded again in another process."""
 
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,8 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
     """The new run, its data, and when its clock started. Downloads happen once, so they are not counted."""
     check_unused(out)
     check_vectors(given.vectors)
+    if "refit" in given.stages and (backend := os.environ["KERAS_BACKEND"]) != "tensorflow":
+        raise UserError(f"Delivering a model needs TensorFlow, but KERAS_BACKEND is {backend}. Unset it.")
     architectures = [
         {"name": name.upper() if is_published(name) else Path(name).name, "pyramid": read_architecture(name).text()}
         for name in given.architectures or ()

@@ -1,5 +1,6 @@
 """The multi-path text space of ENAS-NLP and TextNAS."""
 
+from collections.abc import Callable
 from functools import cache, partial
 
 import keras
@@ -69,7 +70,7 @@ def text_declaration(
 
 
 def operations(settings: TextSpaceSettings, layer: str = "layer") -> dict[str, Block]:
-    kinds = (
+    kinds: tuple[Callable[..., Block], ...] = (
         *(partial(Convolution, span, settings.width, dropout=settings.conv_dropout) for span in (1, 3, 5, 7)),
         AveragePool,
         MaxPool,

@@ -56,6 +56,7 @@ class StackTrainer:
     def __init__(self, stack: Stack, recipe: Recipe, class_weights: NDArray[np.float32] | None = None) -> None:
         self._stack, self._recipe, self._loop, self._class_weights = stack, recipe, Loop(stack), class_weights
         self._layout: tuple[Any, ...] | None = None
+        self._store: Store
         self._compiled = False
         self._gradients = compile_function(self._gradients_of)
         self._moments = compile_function(self._moments_of)
@@ -64,6 +65,8 @@ class StackTrainer:
     def hold(self, tables: Tables, alone: bool = False) -> None:
         """Start from these weights, with a new optimiser. `alone` says that they are of one architecture."""
         states = Tables(*map(TableState.starting_at, tables))
+        if not self._recipe.vector_rate:  # Fixed vectors are most of the weights, and need no optimiser.
+            states = states._replace(vectors=TableState.starting_at(tables.vectors[:1])._replace(values=tables.vectors))
         layout, self._alone = tuple(table.shape for table in tables), alone
         if layout == self._layout:
             self._store.assign(states)
@@ -153,7 +156,7 @@ class StackTrainer:
         words, ids = _distinct_words(step.batch.ids)
         rows = rows_in_use(self._stack, step.wiring, words, self._alone)
         seeds = np.random.default_rng(step.seed).integers(2**31, size=self._loop.seed_count, dtype=np.int32)
-        arguments = step.batch._replace(ids=ids, texts=None), step.wiring, seeds, np.float32([step.l2, step.dropout])
+        arguments = step.batch._replace(ids=ids), step.wiring, seeds, np.array([step.l2, step.dropout], np.float32)
         weights = self._take(rows)
         return lambda: (step, rows, *self._gradients(weights, *arguments))
 
