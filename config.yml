@@ -1,4 +1,4 @@
-# A two-minute search on the built-in data. It needs no download:
+# Two minutes on the built-in data, from search to trained model. It needs no download:
 #   nnictl create --config config.yml
 experimentName: archscout-demo
 searchSpace: {}  # the tuner fills this in from the space's declaration

@@ -1,4 +1,4 @@
-# The 24-layer multi-path search on SST, with GloVe:
+# The 24-layer multi-path search on SST, with GloVe, and then a trained model:
 #   cd NAS && nnictl create --config config.yml
 # Both download on first use, unless $ARCHSCOUT_DATA has them. The result goes to a new folder under NAS/runs/.
 experimentName: archscout-sst
@@ -12,7 +12,7 @@ tuner:
   classArgs:  # any setting in docs/settings.md
     data: sst
     vectors: glove
-    time: 10m
+    time: 30m
     corpus:
       window: 32
     network:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from archscout.runs.settings import Settings
 
-SEARCH_SHARE = 0.3  # start-up included
+SEARCH_SHARE = 0.25  # of the time that is left after start-up and the first scores
 
 # With less than this left after the search, no model could be trained and delivered.
 _LEAST_SECONDS_AFTER_SEARCH = 15.0
@@ -17,22 +17,22 @@ _REFIT_SHARE = 0.5
 _FEWEST_TRAININGS = 4
 
 
-class SearchDeadlines(NamedTuple):
-    share: float
-    latest: float
+def search_deadline(settings: Settings, started: float, reserve: float, first_scores: float | None) -> float | None:
+    """As `time.time()` counts. `reserve` is the time that ending the command takes.
 
-
-def search_deadlines(settings: Settings, started: float, reserve: float) -> SearchDeadlines | None:
-    """As `time.time()` counts. `reserve` is the time that ending the command takes."""
+    `first_scores` is how long the search took to score anything. Until it has, it may use nearly all the time.
+    """
     if settings.seconds is None:
         return None
     end = started + settings.seconds - reserve
     if settings.until == "search":
-        return SearchDeadlines(end, end)
+        return end
     latest = end - _LEAST_SECONDS_AFTER_SEARCH
+    if first_scores is None:
+        return latest
     # Whoever counts trials or rounds wants them played, so the time only has to leave room for a model.
     share = 1 - _REFIT_SHARE if settings.trials or settings.rounds else SEARCH_SHARE
-    return SearchDeadlines(min(latest, started + share * settings.seconds), latest)
+    return min(latest, started + first_scores + share * (settings.seconds - first_scores))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from archscout.errors import UserError
-from archscout.runs.budget import search_deadlines
+from archscout.runs.budget import search_deadline
 from archscout.runs.folder import Run
 from archscout.runs.rounds import Outcome, Round
 from archscout.runs.settings import Settings
@@ -31,6 +31,7 @@ class _Standing:
     rounds: int = 0
     evaluated: int = 0
     seconds: float = 0.0
+    first_scores: float | None = None  # seconds until the first candidates were scored
     best: dict[str, Any] = field(default_factory=dict)
     favourite: dict[str, Any] = field(default_factory=dict)
 
@@ -51,13 +52,12 @@ class Search:
             self._standing = _Standing(**checkpoint[0])
             self._strategy.restore(checkpoint[1])
         self.started = started - self._standing.seconds
-        self._deadlines = search_deadlines(run.settings, self.started, reserve)
+        self._reserve = reserve
         self._proposals: list[Proposal] = []
 
     @property
     def _deadline(self) -> float | None:
-        """A search that has yet to score anything may go on beyond its share of the time."""
-        return self._deadlines and (self._deadlines.share if self._standing.evaluated else self._deadlines.latest)
+        return search_deadline(self._settings, self.started, self._reserve, self._standing.first_scores)
 
     def spent_budget(self) -> str | None:
         """The setting that has ended the search, if one has."""
@@ -97,6 +97,7 @@ class Search:
         standing.rounds, standing.evaluated = plan.number, standing.evaluated + len(outcome.rewards)
         standing.seconds = time.time() - self.started
         if scored and standing.evaluated:
+            standing.first_scores = standing.first_scores or standing.seconds
             standing.best = max(scored, key=lambda contender: contender["score"])
             write_architecture(self._run.path, self._best_pyramid, self._space.decisions)
         self._run.journal().add(
@@ -104,7 +105,7 @@ class Search:
             round=plan.number,
             warm_up=plan.number <= self._settings.round.warm_up,
             **{name: getattr(outcome, name) for name in ("steps", "passes", "loss", "examples_per_second")},
-            **{name: value for name, value in asdict(standing).items() if name != "rounds"},
+            **{name: value for name, value in asdict(standing).items() if name not in ("rounds", "first_scores")},
             candidates=[self._scored(*pair) for pair in zip(plan.candidates, outcome.rewards, strict=False)],
         )
         self._run.save_checkpoint("strategy", asdict(standing), self._strategy.state())
