@@ -8,12 +8,12 @@ import tensorflow as tf
 from keras import ops
 
 from archscout.networks.backend import compile_function
-from archscout.networks.blocks import Context
+from archscout.networks.blocks import Context, Noise
 from archscout.networks.gradients import pull_back
 from archscout.networks.loop import Loop
 from archscout.networks.stack import Stack
 from archscout.networks.tables import Tables, read_tables, rows_in_use, unflatten
-from archscout.training.trainer import mean_cross_entropy
+from archscout.training.loss import mean_cross_entropy
 from text_networks import EVERY_OPERATION, NO_DROPOUT, scramble, small_space
 from texts import one_batch, random_texts
 
@@ -30,7 +30,7 @@ def compiled(dropout):
     seeds = np.arange(loop.seed_count, dtype=np.int32) * 1_000_003
 
     def step(weights, wiring):
-        return loop.gradients(weights, BATCH.ids, loop.layout(BATCH.segments), wiring, seeds, LOSS)
+        return loop.gradients(weights, BATCH.ids, loop.layout(BATCH.segments), wiring, Noise(seeds), LOSS)
 
     return space, stack, loop, seeds, compile_function(step)
 
@@ -69,15 +69,15 @@ def test_the_backward_pass_drops_what_the_forward_pass_dropped():
     layout = loop.layout(ops.convert_to_tensor(BATCH.segments))
 
     def unrolled(weights, seeds):
-        states = [loop.stem(weights.vectors, weights.stem, BATCH.ids, layout, seeds)[0]]
+        states = [loop.stem(weights.vectors, weights.stem, BATCH.ids, layout, Noise(seeds))[0]]
         for index, layer in enumerate(stack.layers):
             block, source = layer.operations[wiring.operations[index]], states[wiring.sources[index]]
-            y = block.apply(unflatten(block, weights.operations[index]), source, Context(layout, seeds[index]))
+            y = block.apply(unflatten(block, weights.operations[index]), source, Context(layout, Noise(seeds[index])))
             if skips := [states[state] for state in wiring.skips[index, : wiring.skip_counts[index]]]:
                 y = layer.join.apply(unflatten(layer.join, weights.joins[index]), y + sum(skips), Context(layout))
             states.append(y)
         head = unflatten(stack.head, weights.head[0])
-        return LOSS(stack.head.apply(head, ops.stack(states[1:]), Context(layout, seeds[-1])))
+        return LOSS(stack.head.apply(head, ops.stack(states[1:]), Context(layout, Noise(seeds[-1]))))
 
     logits, gradients = step(weights, wiring)
     assert float(LOSS(logits)) == pytest.approx(float(unrolled(weights, seeds)), abs=1e-5)

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 
 from archscout.networks.stack import Stack
+from archscout.networks.tables import read_tables
 from archscout.training.recipe import Recipe
 from archscout.training.trainer import StackTrainer, TrainingStep
 from text_networks import EVERY_OPERATION, scramble, small_space
@@ -18,6 +19,7 @@ def probe():
     model = scramble(space.shared_network(EVERY_OPERATION))
     stack = Stack.find(space.graph)
     trainer, wiring = StackTrainer(stack, Recipe()), stack.wire(space.decisions, EVERY_OPERATION)
+    trainer.hold(read_tables(stack))
     return {
         "backend": keras.backend.backend(),
         "predictions": np.asarray(model([batch.ids, batch.segments])),

@@ -97,7 +97,7 @@ def test_a_run_folders_two_files_hold_one_architecture(tmp_path):
     settings = TextSpaceSettings(layers=9, width=4, window=8)
     decisions = text_space(settings).decisions
     genes = np.int32(decisions.option_counts - 1)
-    write_architecture(tmp_path, genes, decisions, settings)
+    write_architecture(tmp_path, Pyramid.from_genes(genes, settings.window), decisions)
     for name in tmp_path, tmp_path / "architecture.txt":
         np.testing.assert_array_equal(read_architecture(str(name)).genes, genes)
 

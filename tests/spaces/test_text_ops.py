@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from archscout.networks.blocks import Context, Layout
+from archscout.networks.blocks import Context, Layout, Noise
 from archscout.spaces.text import operations
 from archscout.spaces.text_ops import MultiPathHead, Normalise
 from archscout.spaces.text_settings import OPERATIONS, TextSpaceSettings
@@ -117,11 +117,19 @@ def test_the_head_mixes_all_layers_by_softmax_and_averages_real_tokens():
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
 def test_dropout_drops_at_its_rate_and_independently(rate):
     layout, ones = Layout(tf.constant(SEGMENTS)), tf.ones((64, 32, 32))
-    first, second = (np.asarray(Context(layout, seed).dropout(ones, rate)) for seed in (123_456_789, 2**31 - 1))
+    first, second = (np.asarray(Context(layout, Noise(seed)).dropout(ones, rate)) for seed in (123_456_789, 2**31 - 1))
     np.testing.assert_allclose(np.unique(first), [0, 1 / (1 - rate)], rtol=1e-6)
     assert (first == 0).mean() == pytest.approx(rate, abs=0.01)
     for other in second, *(np.roll(first, 1, axis) for axis in range(3)):
         assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.02
+
+
+@pytest.mark.parametrize("strength", [0, 0.5, 2])
+def test_the_strength_of_noise_multiplies_the_drop_rate(strength):
+    layout, ones = Layout(tf.constant(SEGMENTS)), tf.ones((16, 32, 32))
+    dropped = np.asarray(Context(layout, Noise(7, tf.constant(strength, "float32"))).dropout(ones, 0.25))
+    np.testing.assert_allclose(dropped, Context(layout, Noise(7)).dropout(ones, 0.25 * strength), rtol=1e-6)
+    assert (dropped == 0).mean() == pytest.approx(0.25 * strength, abs=0.02)
 
 
 @pytest.mark.parametrize("name", ["conv3", "gru", "attention"])

@@ -15,14 +15,14 @@ def tables(scale):
 
 def test_a_huge_gradient_ends_with_norm_five_and_its_direction():
     gradients = tables(1e6)
-    clipped, norm = regularise_and_clip(gradients, tables(0), Recipe())
+    clipped, norm = regularise_and_clip(gradients, tables(0), l2=0.0, bound=5.0)
     assert np.linalg.norm(clipped) == pytest.approx(5, rel=1e-5)
     np.testing.assert_allclose(np.array(clipped) * float(norm) / 5, gradients, rtol=1e-5)
 
 
 def test_a_small_gradient_only_gains_the_l2_term():
     gradients, weights = tables(0.01), tables(1)
-    result, _ = regularise_and_clip(gradients, weights, Recipe(l2=0.01))
+    result, _ = regularise_and_clip(gradients, weights, l2=0.01, bound=5.0)
     np.testing.assert_allclose(result, np.array(gradients) + 0.02 * np.array(weights), atol=1e-7)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from archscout.errors import SearchError
 from archscout.networks.stack import Stack
+from archscout.networks.tables import read_tables
 from archscout.spaces.pyramid import read_pyramid
 from archscout.training.recipe import Recipe
 from archscout.training.trainer import StackTrainer, TrainingStep
@@ -22,11 +23,13 @@ def compiled():
     space = small_space(layers=3, texts_per_row=4)
     stack = Stack.find(space.graph)
     stack.embedding.embeddings.assign(stack.embedding.embeddings * (np.arange(30) > 0)[:, None].astype("float32"))
-    trainer = StackTrainer(stack, Recipe(l2=0.01))
+    trainer = StackTrainer(stack, Recipe())
+    trainer.hold(read_tables(stack))
 
-    def step(pyramid, words, rate=0.01, seed=0):
+    def step(pyramid, words, rate=0.01, seed=0, dropout=1.0):
         batch = one_batch([words, words[::-1]], [0, 1])
-        return TrainingStep(batch, stack.wire(space.decisions, read_pyramid(pyramid).genes), rate, [seed])
+        wiring = stack.wire(space.decisions, read_pyramid(pyramid).genes)
+        return TrainingStep(batch, wiring, rate, [seed], l2=0.01, dropout=dropout)
 
     return trainer, step, trainer.state()
 
@@ -62,6 +65,13 @@ def test_dropout_is_on_and_follows_the_seed(fresh):
     assert first == third != second
 
 
+def test_a_steps_dropout_factor_of_zero_turns_all_dropout_off(fresh):
+    trainer, step = fresh
+    steps = (step("0 1  0 6 1  1 7 0 1", [4, 5, 6], rate=0, seed=seed, dropout=0) for seed in (1, 2))
+    first, second = (result.loss for result in trainer.train(steps))
+    assert first == second
+
+
 def test_divergence_is_an_error(fresh):
     trainer, step = fresh
     with pytest.raises(SearchError, match=r"diverged.*max_rate"):
@@ -81,8 +91,9 @@ def test_scoring_equals_the_fixed_network_with_its_own_statistics_of_the_sample(
         average.assign(10 * average)
 
     stack = Stack.find(space.graph)
-    wiring = stack.wire(space.decisions, EVERY_OPERATION)
-    ((logits,),) = StackTrainer(stack, Recipe()).logits([wiring], [batch], sample)
+    trainer, wiring = StackTrainer(stack, Recipe()), stack.wire(space.decisions, EVERY_OPERATION)
+    trainer.hold(read_tables(stack))
+    ((logits,),) = trainer.logits([wiring], [batch], sample)
     np.testing.assert_allclose(logits, fixed([batch.ids, batch.segments]), atol=1e-4)
 
 
@@ -90,14 +101,17 @@ COUNT_COMPILATIONS = """
 import sys
 from pathlib import Path
 import numpy as np
+from archscout.data.packing import Windows
+from archscout.evaluators.bench import Bench
 from archscout.evaluators.shared_weights import SharedWeights
 from archscout.spaces.text_settings import TextSpaceSettings
 from archscout.training.recipe import Recipe
 from texts import keyword_corpus
 
-evaluator = SharedWeights(keyword_corpus(), TextSpaceSettings(layers=4, width=8), Recipe(batch_size=32), 0)
+bench = Bench(keyword_corpus(), TextSpaceSettings(layers=4, width=8), Recipe(batch_size=32), Windows(4, 3))
+evaluator = SharedWeights(bench, 0)
 for count in 1, 60:
-    architectures = evaluator.space.decisions.uniform(count, np.random.default_rng(count))
+    architectures = bench.space.decisions.uniform(count, np.random.default_rng(count))
     list(evaluator.train(architectures)), list(evaluator.score(architectures))
     print(len(list(Path(sys.argv[1]).glob("*before_optimizations.txt"))))
 """
