@@ -1,11 +1,7 @@
-"""Runs a benchmark, and prints a line for each case. docs/benchmarks.md has the method and the current figures.
-
-python benchmarks/run.py text-search [--json]
-python benchmarks/run.py sst-search [--json]
-python benchmarks/run.py small-text [--json]
-"""
+"""Runs a benchmark, and prints a line for each case. docs/benchmarks.md has the method and the current figures."""
 
 import argparse
+import importlib
 import json
 import sys
 from pathlib import Path
@@ -15,38 +11,43 @@ from cases import Case
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("name", choices=["text-search", "sst-search", "small-text"])
-    parser.add_argument("--json", action="store_true", help="print JSON lines")
-    parser.add_argument("--repeats", type=int, default=3, help="text-search: turns that each side takes")
-    parser.add_argument(
-        "--peer",
-        type=Path,
-        help="text-search: another PyTorch script to time, which takes `shared` or `score` and prints its rate as JSON",
-    )
-    parser.add_argument("--seed", type=int, default=0, help="sst-search, small-text: the search's seed")
-    parser.add_argument(
-        "--sets", default="ag,dbpedia,yelp,amazon,sst", help="small-text: which sets, with commas between"
-    )
-    parser.add_argument("--time", default="10m", help="small-text: the time for each set")
-    parser.add_argument("--keep", type=Path, help="small-text: a folder to keep the files and the runs in")
-    arguments = parser.parse_args()
+    options = vars(make_parser().parse_args())
+    name, as_json = options.pop("name"), options.pop("json")
+    # Imported late, so that a process that only watches a search does not load TensorFlow.
+    for case in importlib.import_module(name.replace("-", "_")).run(**options):
+        print(json.dumps(case.as_json()) if as_json else describe(case), flush=True)
 
-    # Imported late, so that the process that only watches a search does not load TensorFlow.
-    if arguments.name == "text-search":
-        import text_search
 
-        cases = text_search.run(arguments.repeats, arguments.peer)
-    elif arguments.name == "small-text":
-        import small_text
+def make_parser() -> argparse.ArgumentParser:
+    """Each benchmark is the module of its name, and its options are the arguments of that module's `run`."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    benchmarks = parser.add_subparsers(dest="name", required=True)
 
-        cases = small_text.run(arguments.sets.split(","), arguments.time, arguments.seed, arguments.keep)
-    else:
-        import sst_search
+    def benchmark(name: str, about: str) -> argparse.ArgumentParser:
+        own = benchmarks.add_parser(name, help=about, description=about)
+        own.add_argument("--json", action="store_true", help="print JSON lines")
+        return own
 
-        cases = sst_search.run(arguments.seed)
-    for case in cases:
-        print(json.dumps(case.as_json()) if arguments.json else describe(case), flush=True)
+    search = benchmark("text-search", "shared-weight training and scoring, against PyTorch")
+    train = benchmark("text-train", "training one architecture at width 256, against PyTorch")
+    for own, modes in (search, "`shared` or `score`"), (train, "`fixed`"):
+        own.add_argument("--repeats", type=int, default=3, help="turns that each side takes")
+        about = f"another PyTorch script to time, which takes {modes} and prints its rate as JSON"
+        own.add_argument("--peer", type=Path, help=about)
+    train.add_argument("--architecture", help="in place of ARC-I; with --peer, the one that the peer trains")
+
+    sst = benchmark("sst-search", "the search of NAS/config.yml under NNI")
+    small = benchmark("small-text", "whole searches on five small sets, against a TF-IDF SVM")
+    for own in sst, small:
+        own.add_argument("--seed", type=int, default=0, help="the search's seed")
+    small.add_argument("--sets", type=lambda names: names.split(","), help="some of ag,dbpedia,yelp,amazon,sst")
+    small.add_argument("--time", default="10m", help="for each set")
+    small.add_argument("--keep", type=Path, metavar="FOLDER", help="where to keep the files and the run folders")
+
+    large = benchmark("large-text", "preparing and training on a generated file as large as Amazon's reviews")
+    large.add_argument("--rows", type=int, default=3_600_000)
+    large.add_argument("--vectors", default="auto", help="as for archscout train")
+    return parser
 
 
 def describe(case: Case) -> str:

@@ -30,7 +30,8 @@ UNIT = "% of test"
 Rows = list[Sequence[str]]
 
 
-def run(sets: list[str], time: str, seed: int, keep: Path | None) -> Iterator[Case]:
+def run(sets: list[str] | None, time: str, seed: int, keep: Path | None) -> Iterator[Case]:
+    sets = sets or list(SVM_ACCURACY)
     if unknown := set(sets) - set(SVM_ACCURACY):
         raise UserError(f"There is no small set named {unknown.pop()!r}. Choose from: {', '.join(SVM_ACCURACY)}.")
     cases, networks = [], []
@@ -54,7 +55,9 @@ def run(sets: list[str], time: str, seed: int, keep: Path | None) -> Iterator[Ca
 
 def describe(result: dict[str, Any]) -> str:
     accuracies = {"network alone": result["network_test_accuracy"]}
-    accuracies |= {"n-grams alone": each["test_accuracy"] for each in result["members"] if each["kind"] == "ngrams"}
+    for member in result["members"]:
+        if member["kind"] == "ngrams":
+            accuracies["n-grams alone"] = member["test_accuracy"]
     accuracies["the run's baseline"] = result["baseline"]["test_accuracy"]
     figures = ", ".join(f"{name} {100 * accuracy:.1f}" for name, accuracy in accuracies.items())
     return f"{figures}; {result['seconds']:.0f} s, {result['model_bytes'] / 1e6:.1f} MB"

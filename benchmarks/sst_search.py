@@ -1,4 +1,4 @@
-"""The whole search of NAS/config.yml under NNI: its score, how soon that passes the original's, and its memory."""
+"""The search stage of NAS/config.yml under NNI: its score, how soon that passes the original's, and its memory."""
 
 import math
 import subprocess
@@ -12,7 +12,7 @@ import psutil
 
 from archscout.experiment.launch import processes_started_by
 from archscout.runs.folder import Run
-from cases import Case
+from cases import ARCHSCOUT, Case
 
 CONFIG = Path(__file__).parents[1] / "NAS" / "config.yml"
 ORIGINAL_SCORE, TIME_LIMIT, MEMORY_LIMIT = 0.44, 20 * 60, 3.0
@@ -21,7 +21,7 @@ ORIGINAL_SCORE, TIME_LIMIT, MEMORY_LIMIT = 0.44, 20 * 60, 3.0
 def run(seed: int) -> list[Case]:
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "run")
-        command = [Path(sys.executable).with_name("archscout"), "search", "--nni", f"--config={CONFIG}", f"--out={out}"]
+        command = [ARCHSCOUT, "search", "--nni", "--until=search", f"--config={CONFIG}", f"--out={out}"]
         search = subprocess.Popen([*command, f"--seed={seed}"], stdout=sys.stderr)
         resident = proportional = 0
         while search.poll() is None:
