@@ -1,7 +1,6 @@
 """The n-gram classifier predicts alike in NumPy, Keras and ONNX Runtime."""
 
 import numpy as np
-import onnxruntime
 import pytest
 import tensorflow as tf
 import tf2onnx
@@ -9,6 +8,7 @@ import tf2onnx
 from archscout.models import ngrams
 from archscout.models.ngram_graph import ngram_logits
 from archscout.models.ngrams import NgramModel, ngram_bytes, pair_bucket
+from archscout.models.runtime import onnxruntime
 from texts import encoded, padded, random_texts
 
 WORDS, BUCKETS, CLASSES = 250_000, 1_009, 3

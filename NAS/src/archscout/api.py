@@ -64,9 +64,7 @@ def train(
     """
     if isinstance(arch, str) and not Path(arch).exists():
         arch = [name.strip() for name in arch.split(",")]
-    # Here a width is that of the trained model, whatever a preset's grid says.
-    width = {"grid.width": options["width"]} if options.get("width") else {}
-    chosen, out = _settings(config, settings, {"data": data, "architectures": arch, **width, **options})
+    chosen, out = _settings(config, settings, {"data": data, "architectures": arch, **options})
     if not chosen.architectures:
         raise UserError("Name what to train with --arch: ARC-I, a run folder, a file, or several with commas between.")
     return _in_process(*open_run(chosen, out, tune=grid))
@@ -106,7 +104,7 @@ def show(
     if not 2 <= classes <= _MOST_CLASSES:
         raise UserError(f"--classes must be from 2 to {_MOST_CLASSES:,}, but is {classes}.")
     pyramid = read_architecture(str(architecture), window)
-    network = chosen.network.model_copy(update={"layers": len(pyramid.rows), "window": pyramid.window})
+    network = pyramid.within(chosen.network)
 
     from archscout.spaces.text import text_space
 
@@ -126,6 +124,8 @@ def _settings(
 ) -> tuple[Settings, Path | None]:
     """The run folder may be named among the settings, but is not one: a stored run can be moved and repeated."""
     named = {_SETTING_OF_OPTION.get(name, name): value for name, value in _given(options).items()}
+    if options.get("width") is not None:  # It is the delivered model's too, whatever a preset or a file says.
+        named["grid.width"] = options["width"]
     for split in named.keys() & {"data", "valid", "test"}:
         value = named[split]
         named[split] = fspath(value) if isinstance(value, str | PathLike) else store_in_memory_data(value)

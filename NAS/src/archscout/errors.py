@@ -1,5 +1,6 @@
 """The errors that end a command with a message instead of a traceback."""
 
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -9,6 +10,12 @@ class UserError(Exception):
 
 class SearchError(Exception):
     """A search that started and could not go on. The message names the cause."""
+
+
+def listed(labels: Sequence[str], most: int = 10) -> str:
+    """Some of a user's labels, for a message."""
+    shown = ", ".join(repr(label if len(label) <= 60 else f"{label[:57]}...") for label in labels[:most])
+    return shown + (f" and {len(labels) - most:,} more" if len(labels) > most else "")
 
 
 def describe_failure(error: Exception) -> dict[str, Any]:

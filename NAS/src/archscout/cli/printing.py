@@ -41,7 +41,7 @@ def _print_scores(result: dict[str, Any]) -> None:
         columns |= {"validation macro-F1": "validation_macro_f1", "test macro-F1": "test_macro_f1"}
     rows = [("Delivered model", result)]
     if len(result["members"]) > 1:
-        rows += [(f"  {each['name']} alone (share {each['share']:.2f})", each) for each in result["members"]]
+        rows += [(f"  {_member_name(each)} alone", each) for each in result["members"]]
     if "baseline" in result:
         rows.append(("TF-IDF linear baseline", result["baseline"]))
     table = Table("", *columns, box=None, pad_edge=False)
@@ -52,6 +52,12 @@ def _print_scores(result: dict[str, Any]) -> None:
     tested = f" The test has {result['test_examples']:,} examples." if result.get("test_examples") else ""
     spread = f" ± is the standard deviation of {len(runs)} runs." if (runs := result.get("test_accuracies")) else ""
     print(f"Choices were made on validation, so those figures are optimistic.{tested}{spread}\n")
+
+
+def _member_name(member: dict[str, Any]) -> str:
+    point = (f"{name} {member[name]:g}" for name in ("width", "rate", "dropout", "l2") if name in member)
+    details = ", ".join([*point, f"share {member['share']:.2f}"])
+    return f"{member['name']} ({details})"
 
 
 def _figure(figures: dict[str, Any], key: str) -> str:

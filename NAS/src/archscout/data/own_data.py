@@ -3,7 +3,6 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +11,13 @@ from numpy.typing import NDArray
 from archscout.data.readers import Columns, read_labelled
 from archscout.data.splits import NO_GROUP, Hashes, Rows, hash_groups, hash_texts, split_rows
 from archscout.data.store import Layout, TextWriter
-from archscout.errors import UserError
+from archscout.errors import UserError, listed
 
 MOST_CLASSES = 10_000
 
 # With more classes for each row than this, the column holds ids or measurements. A handful of rows shows nothing.
 _MOST_CLASSES_PER_ROW = 0.8
 _ROWS_TO_JUDGE_BY = 10
-_MOST_LABELS_SHOWN = 10
 _NAME_THE_COLUMN = "If the labels are in another column, name it with --label."
 
 
@@ -45,7 +43,7 @@ def fill(paths: dict[str, Path], columns: Columns, writer: TextWriter, *, hold_o
     label_names = sorted(trained, key=_natural_order)
     if len(label_names) < 2:
         raise UserError(
-            f"Only the class {_listed(label_names)} is left in {paths['train']} without the rows that the held-out "
+            f"Only the class {listed(label_names)} is left in {paths['train']} without the rows that the held-out "
             "files repeat. Give files that do not overlap."
         )
     all_names = label_names + sorted(set(names) - trained, key=_natural_order)
@@ -88,7 +86,7 @@ class _Table:
             if len(ids) > MOST_CLASSES:
                 raise UserError(
                     f"With {path} there are more than {MOST_CLASSES:,} classes, which is the limit: "
-                    f"{_listed(list(ids))}. {_NAME_THE_COLUMN} Otherwise merge or leave out the rarest."
+                    f"{listed(list(ids))}. {_NAME_THE_COLUMN} Otherwise merge or leave out the rarest."
                 )
             self.texts.append(hash_texts(texts))
             self.groups.append(hash_groups(groups) if groups else np.full(len(texts), NO_GROUP, np.uint64))
@@ -103,13 +101,13 @@ class _Table:
 def _check_classes(path: Path, names: list[str], rows: int) -> None:
     if len(names) < 2:
         raise UserError(
-            f"Every example in {path} has the label {_listed(names)}, and a classifier needs at least two classes. "
+            f"Every example in {path} has the label {listed(names)}, and a classifier needs at least two classes. "
             + _NAME_THE_COLUMN
         )
     if rows >= _ROWS_TO_JUDGE_BY and len(names) > _MOST_CLASSES_PER_ROW * rows:
         raise UserError(
             f"Nearly every row of {path} is a class of its own: {len(names):,} labels in {rows:,} rows "
-            f"({_listed(names)}). A class needs several examples. {_NAME_THE_COLUMN}"
+            f"({listed(names)}). A class needs several examples. {_NAME_THE_COLUMN}"
         )
 
 
@@ -119,7 +117,7 @@ def _check_letter_case(names: list[str]) -> None:
         spellings[name.casefold()].append(name)
     if clashing := [name for same in spellings.values() if len(same) > 1 for name in same]:
         raise UserError(
-            f"Some labels differ only in letter case: {_listed(clashing)}. "
+            f"Some labels differ only in letter case: {listed(clashing)}. "
             "Spell them alike if they are one class, or rename them if they are not."
         )
 
@@ -145,14 +143,14 @@ def _with_known_labels(
     unknown = labels[rows] >= classes
     if not unknown.any():
         return rows
-    listed = _listed([names[label] for label in np.unique(labels[rows[unknown]])])
+    strangers = listed([names[label] for label in np.unique(labels[rows[unknown]])])
     if unknown.all():
         raise UserError(
-            f"None of the labels in {path} ({listed}) is among the training labels ({_listed(names[:classes])}). "
+            f"None of the labels in {path} ({strangers}) is among the training labels ({listed(names[:classes])}). "
             "Spell the labels alike in both files."
         )
     fate = "Counted as mistakes" if split == "test" else "Left out"
-    notes.append(f"{fate}: {_rows(unknown.sum())} of {path.name} with a label that training lacks ({listed}).")
+    notes.append(f"{fate}: {_rows(unknown.sum())} of {path.name} with a label that training lacks ({strangers}).")
     return rows if split == "test" else rows[~unknown]
 
 
@@ -163,7 +161,7 @@ def _absent_class_notes(
     for split in ("validation", "test"):
         if split in rows and len(absent := np.setdiff1d(np.arange(len(label_names)), labels[rows[split]])):
             cause = f"Missing from {paths[split].name}" if split in paths else f"Too rare to have a {split} example"
-            notes.append(f"{cause}, so trained on but not scored there: {_listed([label_names[i] for i in absent])}.")
+            notes.append(f"{cause}, so trained on but not scored there: {listed([label_names[i] for i in absent])}.")
     return notes
 
 
@@ -171,11 +169,6 @@ def _natural_order(label: str) -> tuple[float, str, str]:
     """Numbers come first, by value. In other labels a run of digits counts as a number, so q2 is before q10."""
     value = float(label) if re.fullmatch(r"[-+]?[0-9]*\.?[0-9]+", label) else math.inf
     return value, re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), label.casefold()), label
-
-
-def _listed(labels: Sequence[str]) -> str:
-    shown = ", ".join(repr(label if len(label) <= 60 else f"{label[:57]}...") for label in labels[:_MOST_LABELS_SHOWN])
-    return shown + (f" and {len(labels) - _MOST_LABELS_SHOWN:,} more" if len(labels) > _MOST_LABELS_SHOWN else "")
 
 
 def _rows(count: int) -> str:

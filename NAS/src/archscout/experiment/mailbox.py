@@ -37,7 +37,7 @@ class Mailbox:
     def post(self, name: str, **content: Any) -> None:
         """The tuner posts `run` and `due`, the round to play. The worker posts `progress`, `outcome` and `failure`.
 
-        A `due` that says when the clock `started` asks for the stages after the search, as one last round.
+        A `due` that says how many `seconds` are used asks for the stages after the search, as one last round.
         """
         write_json(self._folder / f"{name}.json", content)
 

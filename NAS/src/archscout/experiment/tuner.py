@@ -120,7 +120,7 @@ class SearchTuner(ControllerTuner):
                 return
             search.finish(limit)
         if run.stages_left() and not nni_limit:
-            self._post(search.rounds + 1, search.best, started=search.started)
+            self._post(search.rounds + 1, search.best, seconds=time.time() - search.started)
             return
         if run.stages_left():
             run.note(f"NNI's {nni_limit} left no trial to train a model. Go on with: archscout resume {run.path}")

@@ -49,8 +49,8 @@ def _play_rounds(mailbox: Mailbox) -> None:
 
     while time.monotonic() - idle_since < _IDLE_SECONDS:
         due = mailbox.read("due")
-        if "started" in due:
-            run_later_stages(shop, due["started"], FINISHING_SECONDS)
+        if "seconds" in due:
+            run_later_stages(shop, time.time() - due["seconds"], FINISHING_SECONDS)
             mailbox.post("outcome", round=due["round"], validation_accuracy=run.findings()["validation_accuracy"])
             return
         if due.get("round", 0) > played and (stored := load_arrays(mailbox.plan_path)):

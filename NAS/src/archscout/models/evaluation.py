@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 
 from archscout.console import console
 from archscout.data.readers import Columns
-from archscout.errors import UserError
+from archscout.errors import UserError, listed
 from archscout.models.folder import Description
 from archscout.training.metrics import Tally, accuracy, macro_f1
-
-_MOST_LABELS_SHOWN = 12
 
 
 def evaluate_model(
@@ -39,13 +37,13 @@ def evaluate_model(
     unknown, unknown_examples = list(numbers)[len(model.labels) :], np.count_nonzero(labels >= len(model.labels))
     if unknown_examples == len(labels):
         raise UserError(
-            f"The model knows none of the data's labels. It has {_listed(model.labels)}, and the data has "
-            f"{_listed(unknown)}. Spell them as in training, or name the right column with --label."
+            f"The model knows none of the data's labels. It has {listed(model.labels)}, and the data has "
+            f"{listed(unknown)}. Spell them as in training, or name the right column with --label."
         )
     if unknown:
         console.print(
             f"{unknown_examples:,} of {len(labels):,} examples count as wrong, because the model does not know "
-            f"their labels: {_listed(unknown)}."
+            f"their labels: {listed(unknown)}."
         )
     return {
         "accuracy": accuracy(labels, predicted),
@@ -66,8 +64,3 @@ def class_scores(
         names[number]: {name: values[number].item() for name, values in scores.items()}
         for number in np.flatnonzero(tally.occurring).tolist()
     }
-
-
-def _listed(labels: Sequence[str]) -> str:
-    shown = ", ".join(repr(label[:40]) for label in labels[:_MOST_LABELS_SHOWN])
-    return shown if len(labels) <= _MOST_LABELS_SHOWN else f"{shown} and {len(labels) - _MOST_LABELS_SHOWN:,} more"

@@ -12,9 +12,11 @@ SEARCH_SHARE = 0.25  # of the time that is left after start-up and the first sco
 # With less than this left after the search, no model could be trained and delivered.
 _LEAST_SECONDS_AFTER_SEARCH = 15.0
 _LINEAR_SHARE, _TEST_SHARE = 0.05, 0.12
-_REFIT_SHARE = 0.5
+_COUNTED_SEARCH_SHARE = 0.5
+# Of the time for training: what the refit takes at most with several members, and with one that needs more.
+_REFIT_SHARE, _LONG_REFIT_SHARE = 0.5, 0.6
 # Selection shortens its trainings rather than make fewer than this many.
-_FEWEST_TRAININGS = 4
+FEWEST_TRAININGS = 4
 
 
 def search_deadline(settings: Settings, started: float, reserve: float, first_scores: float | None) -> float | None:
@@ -31,7 +33,7 @@ def search_deadline(settings: Settings, started: float, reserve: float, first_sc
     if first_scores is None:
         return latest
     # Whoever counts trials or rounds wants them played, so the time only has to leave room for a model.
-    share = 1 - _REFIT_SHARE if settings.trials or settings.rounds else SEARCH_SHARE
+    share = _COUNTED_SEARCH_SHARE if settings.trials or settings.rounds else SEARCH_SHARE
     return min(latest, started + first_scores + share * (settings.seconds - first_scores))
 
 
@@ -72,8 +74,11 @@ class TrainingPlan(NamedTuple):
 def plan_training(seconds: float, one_training: float, one_refit: float, members: range, given: int) -> TrainingPlan:
     """`one_refit` is the time for one member in all runs, and `given` is how many trainings selection has to make."""
     if math.isinf(seconds):
-        return TrainingPlan(members[-1], math.inf, 1.0)
+        return TrainingPlan(members[-1], members[-1] * one_refit, 1.0)
     seconds = max(seconds, 1.0)
     count = max((count for count in members if count * one_refit <= _REFIT_SHARE * seconds), default=members[0])
-    refit = min(count * one_refit, 1.2 * _REFIT_SHARE * seconds)
-    return TrainingPlan(count, refit, min(1.0, (seconds - refit) / ((given or _FEWEST_TRAININGS) * one_training)))
+    refit = min(count * one_refit, _LONG_REFIT_SHARE * seconds)
+    affordable = (seconds - refit) / ((given or FEWEST_TRAININGS) * one_training)
+    # What is validated must not be better trained than what is delivered.
+    delivered = refit / (count * one_refit) if one_refit else 1.0
+    return TrainingPlan(count, refit, min(1.0, affordable, delivered))

@@ -1,7 +1,7 @@
 """What the shortlist and the grid train, and what is kept of each training."""
 
 from dataclasses import asdict, dataclass
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from archscout.runs.folder import Run
 from archscout.spaces.pyramid import Pyramid, read_pyramid
 from archscout.spaces.trained import TrainedNetwork
 from archscout.training.recipe import GridPoint
+
+_MOST_CANDIDATES = 1000
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Trained:
     """A candidate that has been trained to the end on the training split."""
 
     candidate: Candidate
-    passes: float  # as planned
+    passes: float
     scores: Scores
     logits: NDArray[np.float32]
     network: TrainedNetwork | None  # kept only if no refit is going to replace it
@@ -81,4 +83,7 @@ def first_candidates(run: Run) -> list[Candidate]:
     ranked += [each for entry in rounds for each in sorted(entry["candidates"], key=lambda each: -each["score"])]
     genes = {each["id"]: each["genes"] for each in ranked}
     window = settings.network.window
-    return [Candidate(name, Pyramid.from_genes(np.array(row), window), point) for name, row in genes.items()]
+    return [
+        Candidate(name, Pyramid.from_genes(np.array(row), window), point)
+        for name, row in islice(genes.items(), _MOST_CANDIDATES)
+    ]

@@ -78,6 +78,7 @@ class Run:
             found |= {**entry["result"], "stage": entry["stage"]}
         if found["model_bytes"]:
             found["model"] = str(self.model_path())  # Not stored, as the folder may have been moved since.
+        found["data_notes"] = self.start["notes"]
         return found | {"notes": list(dict.fromkeys(entry["text"] for entry in self.entries("note")))}
 
     def conclude(self, started: float) -> dict[str, Any]:

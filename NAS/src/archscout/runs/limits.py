@@ -1,9 +1,11 @@
 """Holds candidates to `--max-size` and `--max-latency` before they are trained."""
 
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from statistics import median
 
 from archscout.errors import UserError
 from archscout.models.classifier import Classifier
@@ -18,9 +20,12 @@ from archscout.spaces.pyramid import Pyramid
 from archscout.spaces.text_settings import OPERATIONS
 from archscout.spaces.trained import TrainedNetwork
 
+# Of the words in training. The rarest may give way to a size limit, but no more.
+KEPT_SHARE_OF_WORDS = 0.9
+
 # Times vary from one measurement to the next, and the last one must hold.
 _LATENCY_MARGIN = 0.8
-_LATENCY_CHARACTERS = 20_000
+_LATENCY_CHARACTERS, _MEASUREMENTS = 20_000, 3
 # Each operation's rough cost for one text, only to order candidates when the likeliest are too slow.
 _COSTS = dict(zip(OPERATIONS, (2, 3, 4, 5, 1, 1, 30, 5), strict=True))
 _MOST_MISSES = 2
@@ -37,43 +42,53 @@ class Limits:
         return Parts(tuple(networks), ngrams, mixture, *about_text, self._shop.data.columns)
 
     def latency(self, model: Path) -> float:
-        """The median time for one of the validation texts."""
-        return Classifier.load(model).latency(self._texts)
+        """The median time for one of the validation texts. Against a limit, it is measured several times."""
+        classifier = Classifier.load(model)
+        return median(
+            classifier.latency(self._texts) for _ in range(_MEASUREMENTS if self._settings.max_latency else 1)
+        )
+
+    def exceeds(self, latency: float) -> bool:
+        return latency > (self._settings.latency_limit or math.inf)
 
     def too_slow(self, latency: float) -> UserError:
         return UserError(f"The fastest model found takes {1000 * latency:.2g} ms for one text. Raise --max-latency.")
 
-    def check(self, given: Sequence[Candidate]) -> None:
+    def check(self, members: Sequence[Candidate]) -> None:
         """Refuse architectures that together cannot meet the limits."""
-        if self._settings.max_size or self._settings.max_latency:
-            latency = self._measure(given)
-            if self._settings.latency_limit and latency > self._settings.latency_limit:
-                raise self.too_slow(latency)
+        if (self._settings.max_size or self._settings.max_latency) and self.exceeds(latency := self._measure(members)):
+            raise self.too_slow(latency)
 
     def admitted(self, candidates: Sequence[Candidate]) -> Iterator[Candidate]:
-        """Those that meet the limits alone, in order. After a few that are too slow, the lightest come first."""
-        waiting = [each for each in candidates if self._small_enough([each])] or [min(candidates, key=self._size)]
-        found = misses = 0
-        while waiting and misses < 2 * _MOST_MISSES:
-            if self._fast_enough([candidate := waiting.pop(0)]):
-                found += 1
+        """Those that meet the limits alone, in order. After a few that are too slow, the lightest come first.
+
+        If none does with room to spare, the closest is measured against the limits themselves.
+        """
+        waiting, slow, found = list(candidates), list[Candidate](), False
+        while waiting and len(slow) < 2 * _MOST_MISSES:
+            if not self._small_enough([candidate := waiting.pop(0)]):
+                continue
+            if self._fast_enough([candidate]):
+                found = True
                 yield candidate
-            elif (misses := misses + 1) == _MOST_MISSES:
+                continue
+            slow.append(candidate)
+            if len(slow) == _MOST_MISSES:
                 waiting.sort(key=lambda each: sum(_COSTS[OPERATIONS[row[1]]] for row in each.pyramid.rows))
         if not found:
-            raise self.too_slow(min(self._latencies.values()))
+            closest = min(slow, key=self._latency_of) if slow else min(candidates, key=self._size)
+            self.check([closest])
+            yield closest
 
     def allow(self, members: Sequence[Candidate]) -> bool:
         return self._small_enough(members) and self._fast_enough(members)
 
     def _small_enough(self, members: Sequence[Candidate]) -> bool:
-        """The rarest words of training may give way, but no more."""
+        if (limit := self._settings.max_bytes) is None:
+            return True
         corpus, buckets = self._shop.corpus, len(self._ngrams.pairs) if self._ngrams else None
-        limit = self._settings.max_bytes
-        return (
-            not limit
-            or estimated_bytes(list(map(self._size, members)), int(0.9 * corpus.seen), buckets, corpus) <= limit
-        )
+        words = int(KEPT_SHARE_OF_WORDS * corpus.seen)
+        return estimated_bytes(list(map(self._size, members)), words, buckets, corpus) <= limit
 
     def _size(self, candidate: Candidate) -> NetworkSize:
         bench = self._shop.bench_for(candidate)
@@ -83,10 +98,12 @@ class Limits:
     def _fast_enough(self, members: Sequence[Candidate]) -> bool:
         if (limit := self._settings.latency_limit) is None:
             return True
-        for member in members:
-            if (key := (member.pyramid, member.point.width)) not in self._latencies:
-                self._latencies[key] = self._measure([member])
-        return sum(self._latencies[member.pyramid, member.point.width] for member in members) <= _LATENCY_MARGIN * limit
+        return sum(map(self._latency_of, members)) <= _LATENCY_MARGIN * limit
+
+    def _latency_of(self, candidate: Candidate) -> float:
+        if (key := (candidate.pyramid, candidate.point.width)) not in self._latencies:
+            self._latencies[key] = self._measure([candidate])
+        return self._latencies[key]
 
     def _measure(self, members: Sequence[Candidate]) -> float:
         """Deliver them untrained, which takes the same room and time, and give the latency."""

@@ -10,10 +10,14 @@ from archscout.data.datasets import SearchData, fetch_data, load_search_data
 from archscout.data.vectors import check_vectors
 from archscout.errors import UserError
 from archscout.runs.folder import Run, check_unused
+from archscout.runs.quantities import format_duration
 from archscout.runs.settings import Settings, make_settings
 from archscout.runs.settings_file import with_absolute_paths
 from archscout.runs.suiting import suit
 from archscout.spaces.architectures import is_published, read_architecture
+from archscout.spaces.pyramid import Pyramid
+
+_QUICK_PREPARATION_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,7 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
     check_vectors(given.vectors)
     if "refit" in given.stages and (backend := os.environ["KERAS_BACKEND"]) != "tensorflow":
         raise UserError(f"Delivering a model needs TensorFlow, but KERAS_BACKEND is {backend}. Unset it.")
-    architectures = [
-        {"name": name.upper() if is_published(name) else Path(name).name, "pyramid": read_architecture(name).text()}
-        for name in given.architectures or ()
-    ]
+    architectures = _read_architectures(given.architectures or ())
     fetch_data(given.source)
     reading = time.time()
     data = load_search_data(given.source)
@@ -40,9 +41,14 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
     started = reading + time.time() - fetching
 
     corpus = _corpus(given, data)
-    suited = suit(given, corpus, tune)
+    suited = suit(given, corpus, tune, max((len(pyramid.rows) for pyramid in architectures.values()), default=None))
     if suited.corpus != given.corpus:
         corpus = _corpus(suited, data)
+    if suited.seconds and (spent := time.time() - started) > max(suited.seconds / 2, _QUICK_PREPARATION_SECONDS):
+        raise UserError(
+            f"Preparing the data took {format_duration(spent)}, which leaves too little of --time to train. "
+            "The prepared data is kept: run the command again, or raise --time."
+        )
     run = Run.create(
         make_settings(with_absolute_paths(suited.model_dump(), Path())),
         out,
@@ -50,7 +56,7 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
         data_key=data.key,
         labels=data.label_names,
         vector_width=corpus.vectors.shape[1],
-        architectures=architectures,
+        architectures=[{"name": name, "pyramid": pyramid.text()} for name, pyramid in architectures.items()],
         notes=[*data.notes, *corpus.notes],
     )
     return run, Inputs(data, corpus), started
@@ -61,6 +67,13 @@ def load_inputs(run: Run) -> Inputs:
     if data.key != run.start["data_key"]:
         raise UserError(f"The data of {run.path} has changed since that run began. Restore it, or start a new run.")
     return Inputs(data, _corpus(run.settings, data))
+
+
+def _read_architectures(given: tuple[str, ...]) -> dict[str, Pyramid]:
+    """Later stages tell architectures apart by name, so names that are alike get their place in the list added."""
+    short = [name.upper() if is_published(name) else Path(name).name for name in given]
+    names = [f"{name} ({place})" if short.count(name) > 1 else name for place, name in enumerate(short, 1)]
+    return dict(zip(names, map(read_architecture, given), strict=True))
 
 
 def _corpus(settings: Settings, data: SearchData) -> Corpus:

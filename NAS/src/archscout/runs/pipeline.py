@@ -3,22 +3,29 @@
 The same function runs in-process and inside NNI's worker.
 """
 
+import shlex
 import time
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from archscout.errors import UserError
 from archscout.evaluators.baseline import TfidfBaseline
-from archscout.runs.budget import Budget, TrainingPlan, plan_training
+from archscout.runs.budget import FEWEST_TRAININGS, Budget, TrainingPlan, plan_training
 from archscout.runs.candidates import Candidate, Trained, first_candidates
 from archscout.runs.limits import Limits
 from archscout.runs.linear import NgramPath
 from archscout.runs.refit import delivery_seconds, refit
 from archscout.runs.selection import Selection
+from archscout.runs.settings import Stage
 from archscout.runs.testing import score_on_test
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architectures import write_architecture
 
 _SHORTLIST_SHARE = 0.55  # of the time for selection
+# Members that are each this short of time still gain more from one another than they lose.
+_SQUEEZE = 0.8
+_FOLDING_SECONDS = 1.0
 
 
 def run_later_stages(shop: Workshop, started: float, reserve: float) -> None:
@@ -32,12 +39,12 @@ def run_later_stages(shop: Workshop, started: float, reserve: float) -> None:
 class _Pipeline:
     """A method for each stage, which gives what the stage found."""
 
-    def __init__(self, shop: Workshop, stages: list[Any], budget: Budget) -> None:
+    def __init__(self, shop: Workshop, stages: Sequence[Stage], budget: Budget) -> None:
         self._shop, self._settings, self._stages, self._budget = shop, shop.settings, stages, budget
         # The linear models come first, so that the networks' time is planned with theirs known.
-        seconds, balance = budget.for_a_linear_model, self._settings.training.balance
+        seconds, balance = budget.for_a_linear_model, self._settings.balanced
         self._baseline = TfidfBaseline(shop.data, balance, seconds) if "test" in stages else None
-        self._ngrams = NgramPath(shop, seconds) if self._settings.retrain.ngrams and stages != ["test"] else None
+        self._ngrams = NgramPath(shop, seconds) if self._settings.retrain.ngrams and stages[0] != "test" else None
         self._limits = Limits(shop, self._ngrams.model if self._ngrams else None)
         self._selection = Selection(shop, self._limits)
         self._given = len(self._settings.architectures or ())
@@ -53,9 +60,7 @@ class _Pipeline:
         if self._given:
             self._selection.train_all(candidates, passes, deadline)
         else:
-            admitted = islice(
-                self._limits.admitted(candidates[: 20 * settings.retrain.shortlist]), settings.retrain.shortlist
-            )
+            admitted = islice(self._limits.admitted(candidates), settings.retrain.shortlist)
             self._selection.shortlist(admitted, passes, deadline)
         shortlisted = len(self._shop.run.entries("trained"))
         if shortlisted == 1 and not self._given and min(settings.retrain.shortlist, len(candidates)) > 1:
@@ -73,6 +78,9 @@ class _Pipeline:
         return self._about_the_best() | points
 
     def refit(self) -> dict[str, Any]:
+        if self._budget.left < 0:
+            run = shlex.quote(str(self._shop.run.path))
+            raise UserError(f"The time ran out before a model was made. Go on with: archscout resume {run} --time 5m")
         members = self._members()
         deadline = self._budget.end - self._test_seconds(members[0].candidate, len(members))
         return refit(self._shop, self._limits, members, self._ngrams, deadline)
@@ -101,14 +109,11 @@ class _Pipeline:
             return self._selection.best_of_each
         members, others = self._selection.ranked[:1], self._selection.ranked[1:]
         for other in others:
+            if len(members) == self._settings.retrain.joint:
+                break
             joined = [member.candidate for member in (*members, other)]
-            seconds = sum(map(self._refit_seconds, joined)) + self._closing_seconds(joined)
-            # One that is a little short of time still adds more than it takes from the others.
-            if (
-                len(joined) <= self._settings.retrain.joint
-                and 0.9 * seconds <= self._budget.left
-                and self._limits.allow(joined)
-            ):
+            seconds = _SQUEEZE * sum(map(self._refit_seconds, joined)) + self._closing_seconds(joined)
+            if seconds <= self._budget.left and self._limits.allow(joined):
                 members.append(other)
         return members
 
@@ -116,18 +121,21 @@ class _Pipeline:
         """How to split the time for training, and when selection has to end."""
         retrain = self._settings.retrain
         counts = range(self._given or 1, (self._given or retrain.joint) + 1)
-        one_training = self._selection.seconds_for(typical, retrain.passes) - self._shop.compiling_seconds(typical)
+        one_training = self._shop.training_seconds(typical, self._shop.corpus.train, retrain.passes)
         one_refit = self._refit_seconds(typical) if "refit" in self._stages else 0.0
-        seconds = self._budget.left - self._shop.compiling_seconds(typical)
+        compiling = self._shop.compiling_seconds(typical)
+        overheads = (self._given or FEWEST_TRAININGS) * (self._selection.overhead(typical) - compiling)
+        seconds = self._budget.left - compiling - overheads
         members = plan_training(seconds, one_training, one_refit, counts, self._given).members
         closing = self._closing_seconds([typical] * members)
         plan = plan_training(seconds - closing, one_training, one_refit, counts, self._given)
         return plan, self._budget.end - closing - plan.refit_seconds
 
     def _refit_seconds(self, candidate: Candidate) -> float:
-        retrain, corpus = self._settings.retrain, self._shop.corpus
-        one = self._shop.training_seconds(candidate, corpus.refit if retrain.refit else corpus.train, retrain.passes)
-        return (one + 1) * (self._settings.runs - (not retrain.refit))
+        """In all runs. Without a refit, the first run delivers the network that was validated."""
+        retrain, corpus, runs = self._settings.retrain, self._shop.corpus, self._settings.runs
+        texts, trainings = (corpus.refit, runs) if retrain.refit else (corpus.train, runs - 1)
+        return trainings * (self._shop.training_seconds(candidate, texts, retrain.passes) + _FOLDING_SECONDS)
 
     def _closing_seconds(self, members: list[Candidate]) -> float:
         """All that follows the networks' training."""

@@ -2,6 +2,11 @@
 
 from typing import Any
 
+from archscout.training.recipe import GridPoint
+
+# Where the grid starts. The originals add l2 times a weight to its gradient, so their figures are twice ours.
+PUBLISHED_POINT = GridPoint(rate=0.002, width=256, dropout=1.0, l2=5e-7)
+
 
 def preset_for(data: str, window: int) -> dict[str, Any]:
     """No source gives the settings for sets other than SST and SST-B, so those take SST's."""
@@ -11,5 +16,4 @@ def preset_for(data: str, window: int) -> dict[str, Any]:
         "network": {"layers": 24, "width": 32, **dropouts},
         "training": {"batch_size": 128, "l2": 1e-5, "vector_rate": 1.0},
         "retrain": {"passes": 10, "batch_size": 128 if data.lower() == "sst-b" else 256, "joint": 3, "ngrams": False},
-        "grid": {"rate": 0.002, "width": 256, "dropout": 1.0, "l2": 5e-7},
     }

@@ -4,12 +4,12 @@ import shutil
 import time
 from typing import Any
 
-from archscout.models.delivery import deliver
+from archscout.models.delivery import Delivered, deliver
 from archscout.models.joint import Mixture, fit_mixture
 from archscout.models.ngrams import NgramModel
 from archscout.runs.candidates import Candidate, Trained
 from archscout.runs.folder import save_arrays
-from archscout.runs.limits import Limits
+from archscout.runs.limits import KEPT_SHARE_OF_WORDS, Limits
 from archscout.runs.linear import NgramPath
 from archscout.runs.workshop import Workshop
 from archscout.spaces.trained import TrainedNetwork
@@ -26,42 +26,49 @@ def refit(
     shop: Workshop, limits: Limits, members: list[Trained], ngrams: NgramPath | None, deadline: float
 ) -> dict[str, Any]:
     """Deliver a model for each of the runs. Shares and temperature come from the members as they were validated."""
-    settings, corpus = shop.settings, shop.corpus
-    final_ngrams = ngrams.final() if ngrams else None
-    linear_logits = [ngrams.model.logits(corpus.validation)] if ngrams else []
+    settings, final_ngrams = shop.settings, ngrams.final() if ngrams else None
+    linear_logits = [ngrams.model.logits(shop.corpus.validation)] if ngrams else []
 
-    def validation_logits() -> list[Any]:
-        return [member.logits for member in members] + linear_logits
+    def train(members: list[Trained], repeat: int) -> list[TrainedNetwork]:
+        seconds = (deadline - time.time()) / (settings.runs - repeat)
+        seconds -= delivery_seconds([member.candidate for member in members])
+        return _train_members(shop, members, repeat, time.time() + seconds)
 
-    def mixture() -> Mixture:
-        return fit_mixture(validation_logits(), corpus.validation.labels, shop.class_weights)
+    def write(networks: list[TrainedNetwork], mixture: Mixture, repeat: int) -> Delivered:
+        return deliver(limits.parts(networks, final_ngrams, mixture), shop.run.model_path(repeat), settings.max_bytes)
 
-    for repeat in range(settings.runs):
-        runs_left = settings.runs - repeat
-        until = (
-            time.time() + (deadline - time.time()) / runs_left - delivery_seconds([each.candidate for each in members])
+    networks = train(members, 0)
+    while True:
+        logits = [member.logits for member in members] + linear_logits
+        mixture = fit_mixture(logits, shop.corpus.validation.labels, shop.class_weights)
+        delivered = write(networks, mixture, 0)
+        if not limits.exceeds(latency := limits.latency(shop.run.model_path())):
+            break
+        shutil.rmtree(shop.run.model_path())
+        if len(members) == 1 or settings.architectures:
+            raise limits.too_slow(latency)
+        members, networks = members[:-1], networks[:-1]
+    _keep_weights(shop, networks, final_ngrams)
+    if delivered.words < KEPT_SHARE_OF_WORDS * shop.corpus.seen:
+        shop.run.note(
+            f"To fit --max-size, the model keeps {delivered.words:,} of the {shop.corpus.seen:,} tokens that it was "
+            "trained with. The validation figures are from before that cut."
         )
-        networks = _train_members(shop, members, repeat, until)
-        folder = shop.run.model_path(repeat)
-        delivered = deliver(limits.parts(networks, final_ngrams, mixture()), folder, settings.max_bytes)
-        if repeat:
-            continue
-        while (latency := limits.latency(folder)) > (settings.latency_limit or latency):
-            if len(members) == 1 or settings.architectures:
-                shutil.rmtree(folder)
-                raise limits.too_slow(latency)
-            members, networks = members[:-1], networks[:-1]
-            delivered = deliver(limits.parts(networks, final_ngrams, mixture()), folder, settings.max_bytes)
-        _keep_weights(shop, networks, final_ngrams)
-        size = {"model_bytes": delivered.bytes, "vocabulary": delivered.words, "latency_ms": round(1000 * latency, 3)}
+    for repeat in range(1, settings.runs):
+        write(train(members, repeat), mixture, repeat)
 
-    mixed = mixture()
-    scores = shop.scores(mixed.logits(validation_logits()))
     described = [{"kind": "network", **member.candidate.as_json()} for member in members]
-    described += [{"kind": "ngrams", "name": "n-grams"}] * bool(ngrams)
-    for member, share, logits in zip(described, mixed.shares, validation_logits(), strict=True):
-        member |= {"share": share, **shop.scores(logits).as_result()}
-    return {**scores.as_result(), **size, "members": described, "temperature": mixed.temperature}
+    described += [{"kind": "ngrams", "name": "n-grams"}] if ngrams else []
+    for member, share, own in zip(described, mixture.shares, logits, strict=True):
+        member |= {"share": share, **shop.scores(own).as_result()}
+    return {
+        **shop.scores(mixture.logits(logits)).as_result(),
+        "members": described,
+        "temperature": mixture.temperature,
+        "model_bytes": delivered.bytes,
+        "vocabulary": delivered.words,
+        "latency_ms": round(1000 * latency, 3),
+    }
 
 
 def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline: float) -> list[TrainedNetwork]:

@@ -51,7 +51,8 @@ class Search:
         if checkpoint := run.load_checkpoint("strategy"):
             self._standing = _Standing(**checkpoint[0])
             self._strategy.restore(checkpoint[1])
-        self.started = started - self._standing.seconds
+        # A new limit counts from now. Under the old one, the time that the search has used stays used.
+        self.started = started - (0.0 if "time" in run.changes else self._standing.seconds)
         self._reserve = reserve
         self._proposals: list[Proposal] = []
 

@@ -18,6 +18,7 @@ from archscout.training.trainer import DivergedError
 
 _CHECKED_AT = 1 / 3  # of a training
 _CHECKS_BEFORE_DROPPING = 2
+_SETTING_UP_SECONDS = 0.5
 
 
 class Selection:
@@ -35,29 +36,35 @@ class Selection:
     @property
     def best_of_each(self) -> list[Trained]:
         """Each architecture at its best point, in the order in which they were first trained."""
-        best = {each.candidate.name: each for each in self.trained} | {
-            each.candidate.name: each for each in reversed(self.ranked)
-        }
-        return list(best.values())
+        ranked, names = self.ranked, dict.fromkeys(each.candidate.name for each in self.trained)
+        return [next(each for each in ranked if each.candidate.name == name) for name in names]
 
     def seconds_for(self, candidate: Candidate, passes: float) -> float:
         shop = self._shop
-        scoring = shop.scoring_seconds(candidate, 2 * shop.corpus.validation.lengths.sum()) + 0.5
-        return shop.training_seconds(candidate, shop.corpus.train, passes) + scoring + shop.compiling_seconds(candidate)
+        return shop.training_seconds(candidate, shop.corpus.train, passes) + self.overhead(candidate)
+
+    def overhead(self, candidate: Candidate) -> float:
+        """The time that a candidate takes besides its training: two scorings, and any compiling."""
+        shop = self._shop
+        scoring = shop.scoring_seconds(candidate, 2 * shop.corpus.validation.lengths.sum())
+        return _SETTING_UP_SECONDS + scoring + shop.compiling_seconds(candidate)
 
     def train_all(self, candidates: list[Candidate], passes: float, deadline: float) -> None:
         for index, candidate in enumerate(candidates):
             if not self._has(candidate):
-                seconds = (deadline - time.time() - self._shop.compiling_seconds(candidate)) / (len(candidates) - index)
+                compiling = self._shop.compiling_seconds(candidate)
+                seconds = compiling + (deadline - time.time() - compiling) / (len(candidates) - index)
                 self._train("shortlist", candidate, passes, seconds)
 
     def shortlist(self, candidates: Iterable[Candidate], passes: float, deadline: float) -> None:
         """One that is behind the median of those before it, a third of the way in, is dropped there."""
         for candidate in candidates:
             if not self._has(candidate):
-                self._train("shortlist", candidate, passes, deadline - time.time(), may_drop=True)
+                self._try("shortlist", candidate, passes, deadline - time.time(), may_drop=True)
             if time.time() + self.seconds_for(candidate, passes) > deadline:
                 break
+        if not self.trained:
+            raise DivergedError("Training diverged for every architecture of the shortlist. Lower grid.rate.")
 
     def grid(self, leader: Trained, deadline: float) -> int:
         """Try the points nearest to the best so far first, as time may not do for all. Gives how many were tried."""
@@ -71,18 +78,23 @@ class Selection:
             candidate = replace(best, point=waiting.pop(0))
             if time.time() + self.seconds_for(candidate, leader.passes) <= deadline and self._limits.allow([candidate]):
                 tried += 1
-                try:
-                    self._train("grid", candidate, leader.passes, deadline - time.time())
-                except DivergedError:
-                    self._shop.run.note(f"Training diverged at the grid's rate {candidate.point.rate}.")
+                self._try("grid", candidate, leader.passes, deadline - time.time())
         return tried
 
     def _has(self, candidate: Candidate) -> bool:
         return any(each.candidate == candidate for each in self.trained)
 
+    def _try(self, stage: str, candidate: Candidate, passes: float, seconds: float, may_drop: bool = False) -> None:
+        try:
+            self._train(stage, candidate, passes, seconds, may_drop)
+        except DivergedError:
+            self._shop.run.note(f"Training {candidate.name} diverged at the rate {candidate.point.rate}.")
+
     def _train(self, stage: str, candidate: Candidate, passes: float, seconds: float, may_drop: bool = False) -> None:
         shop, dropped = self._shop, False
-        training = shop.start(candidate, shop.corpus.train, passes, self._settings.seed, seconds)
+        training = shop.start(
+            candidate, shop.corpus.train, passes, self._settings.seed, seconds - self.overhead(candidate)
+        )
         if may_drop:
             shop.advance(training, candidate, _CHECKED_AT)
             scores, earlier = shop.scores(training.validation_logits()), self._early_losses
@@ -93,7 +105,7 @@ class Selection:
             logits = training.validation_logits()
             scores = shop.scores(logits)
             network = None if self._settings.retrain.refit else training.network()
-            self.trained.append(Trained(candidate, passes, scores, logits, network))
+            self.trained.append(Trained(candidate, min(passes, training.passes), scores, logits, network))
             self.trained[-1].save(shop.run, len(self.trained) - 1)
         figures = {"passes": training.passes, "seconds": training.seconds, "dropped": dropped}
         shop.run.journal().add("trained", stage=stage, **candidate.as_json(), **asdict(scores), **figures)

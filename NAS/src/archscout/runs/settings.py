@@ -160,7 +160,7 @@ class Settings(_Section):
         highest = max(rate for name, rate in self.network if name.endswith("_dropout"))
         if max(self.grid.dropout) > 1 and highest * max(self.grid.dropout) > _HIGHEST_DROP_RATE:
             raise ValueError(f"grid.dropout multiplies a drop rate of {highest} to more than {_HIGHEST_DROP_RATE}")
-        if self.architectures and self.until in STAGES[:1]:
+        if self.architectures and self.until == "search":
             raise ValueError("given architectures need no search, so `until` must be a later stage")
         return self
 
@@ -181,7 +181,12 @@ class Settings(_Section):
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        return STAGES[bool(self.architectures) : STAGES.index(self.until) + 1]
+        wanted = STAGES[: STAGES.index(self.until) + 1]
+        return wanted[1:] if self.architectures else wanted
+
+    @property
+    def balanced(self) -> bool:
+        return self.metric == "macro-f1" if self.training.balance is None else self.training.balance
 
     @property
     def source(self) -> Source:

@@ -7,18 +7,21 @@ import numpy as np
 
 from archscout.data.corpus import Corpus
 from archscout.runs.budget import SEARCH_SHARE
+from archscout.runs.presets import PUBLISHED_POINT
 from archscout.runs.settings import Settings, make_settings
 from archscout.runs.sizes import fitting_sizes
+from archscout.training.recipe import GridPoint
 
 # Layers and width, with the training tokens from which a network of that size pays.
 _SIZES = ((2, 32, 0), (4, 32, 0), (4, 64, 0), (8, 64, 5e6), (12, 128, 5e7))
 _TRAININGS_IN_THE_TIME = 12
+_PATIENCE_SECONDS = 3600  # stands in for a time limit where there is none
 _ROUNDS_IN_THE_SEARCH = 5
 _BATCH_TOKENS = 1500
-_FEWEST_TRAINING_STEPS = 300
+_FEWEST_TRAINING_STEPS, _FEWEST_STEPS_IN_A_PASS = 300, 20
 # With fewer tokens, tuning pretrained vectors overfits, and leaves those of unseen words out of step.
 _TOKENS_TO_TUNE_VECTORS = 1e6
-_VALIDATION_TOKENS_PER_SECOND, _FEWEST_VALIDATION_EXAMPLES = 1000, 2000
+_VALIDATION_TOKENS_PER_SECOND, _FEWEST_VALIDATION_EXAMPLES = 1000, 500
 _NGRAM_BYTES = 6e6
 _TIGHT_LATENCY = 0.001
 
@@ -28,25 +31,26 @@ def tokens_per_second(layers: int, width: int) -> float:
     return 300_000 / (layers + 2) / max(0.55, width / 64, (width / 90) ** 2)
 
 
-def suit(given: Settings, corpus: Corpus, tune: bool) -> Settings:
-    """Fill in what `given` leaves open. With `tune`, an open grid has several values of each hyper-parameter."""
+def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) -> Settings:
+    """Fill in what `given` leaves open. `depth` is that of the deepest given architecture.
+
+    With `tune`, an open grid has several values of each hyper-parameter.
+    """
     own = given.model_dump(exclude_unset=True)
     examples, tokens = len(corpus.train), given.corpus.windows.tokens(corpus.train.lengths)
-    classes = len(corpus.label_names)
-    batch = int(np.clip(_BATCH_TOKENS * examples / tokens, 12, 128))
+    batch = int(min(np.clip(_BATCH_TOKENS * examples / tokens, 12, 128), max(8, examples / _FEWEST_STEPS_IN_A_PASS)))
     passes = float(np.clip(round(_FEWEST_TRAINING_STEPS * batch / examples), 4, 30))
-    layers, width = _size(given, tokens, passes)
+    layers, width = _size(given, tokens, passes, depth)
     suited: dict[str, Any] = {
         "network": {"layers": layers, "width": width},
         "training": {
             "batch_size": batch,
             "vector_rate": float(not corpus.pretrained or tokens >= _TOKENS_TO_TUNE_VECTORS),
-            "balance": given.metric == "macro-f1",
         },
         "retrain": {
             "passes": passes,
             "ngrams": not given.architectures,
-            "ngram_buckets": int(np.clip(_NGRAM_BYTES / (2 * (classes + 1)), 2**12, 2**18)),
+            "ngram_buckets": int(np.clip(_NGRAM_BYTES / (2 * (len(corpus.label_names) + 1)), 2**12, 2**18)),
         },
     }
     if given.seconds is None:
@@ -56,26 +60,26 @@ def suit(given: Settings, corpus: Corpus, tune: bool) -> Settings:
         affordable = _VALIDATION_TOKENS_PER_SECOND * given.seconds / corpus.validation.lengths.sum()
         share = max(affordable, _FEWEST_VALIDATION_EXAMPLES / len(corpus.validation))
         suited["corpus"] = {"validation_share": round(min(1.0, float(share)), 3)}
-    may_narrow = "width" not in own.get("network", {})
-    for_size = fitting_sizes(make_settings(suited, own), corpus, may_narrow) if given.max_bytes else {}
+    open_width = not given.preset and not any("width" in own.get(section, {}) for section in ("network", "grid"))
+    for_size: dict[str, Any] = {}
+    if given.max_bytes:
+        unlimited = make_settings(suited, {"grid": _grid(make_settings(suited, own))}, own)
+        for_size = fitting_sizes(unlimited, corpus, open_width)
     chosen = make_settings(suited, for_size, own)
-    rest = {"round": _round(chosen, corpus, tokens), "grid": _grid(chosen, tune)}
+    rest = {"round": _round(chosen, corpus, tokens), "grid": _grid(chosen, tune, open_width)}
     return make_settings(suited, for_size, rest, own, {"vectors": corpus.vectors_name})
 
 
-def _size(settings: Settings, tokens: int, passes: float) -> tuple[int, int]:
-    """The largest network that the data can use, and that there is time to train a dozen times."""
+def _size(settings: Settings, tokens: int, passes: float, depth: int | None) -> tuple[int, int]:
+    """The largest network that the data can use, and that there is time to train as often as the run needs."""
+    sizes = [(depth or layers, width) for layers, width, pays_from in _SIZES if tokens >= pays_from]
     if (settings.latency_limit or math.inf) < _TIGHT_LATENCY:
-        return _SIZES[0][:2]
-    one_training = (settings.seconds or math.inf) / (3 if settings.architectures else _TRAININGS_IN_THE_TIME)
+        return sizes[0]
+    trainings = (1 + settings.runs) * len(settings.architectures) if settings.architectures else _TRAININGS_IN_THE_TIME
+    seconds = (settings.seconds or _PATIENCE_SECONDS) / trainings
     # On more than a few million tokens, a part of one pass makes a training.
-    work = min(tokens * passes, max(tokens / 4, 2e6))
-    fitting = [
-        (layers, width)
-        for layers, width, pays_from in _SIZES
-        if tokens >= pays_from and work / tokens_per_second(layers, width) <= one_training
-    ]
-    return fitting[-1] if fitting else _SIZES[1][:2]
+    work = min(tokens * passes, max(tokens / 4, 5e6 if depth else 2e6))
+    return [sizes[1], *(size for size in sizes[2:] if work / tokens_per_second(*size) <= seconds)][-1]
 
 
 def _round(settings: Settings, corpus: Corpus, tokens: int) -> dict[str, int]:
@@ -95,14 +99,15 @@ def _round(settings: Settings, corpus: Corpus, tokens: int) -> dict[str, int]:
     return {"steps": round(steps), "candidates": candidates, "reward_examples": reward_examples}
 
 
-def _grid(settings: Settings, tune: bool) -> dict[str, list[float]]:
-    rate, width, l2 = settings.training.max_rate, settings.network.width, settings.training.l2
-    grid: dict[str, list[float]] = {"rate": [rate], "width": [width], "dropout": [1.0], "l2": [l2]}
+def _grid(settings: Settings, tune: bool = False, other_widths: bool = False) -> dict[str, list[float]]:
+    first = GridPoint(settings.training.max_rate, settings.network.width, 1.0, settings.training.l2)
+    first = PUBLISHED_POINT if settings.preset else first
+    grid: dict[str, list[float]] = {name: [value] for name, value in first._asdict().items()}
     if tune:
-        grid["rate"].append(rate / 2)
+        grid["rate"].append(2 * first.rate)
         grid["dropout"].append(0.5)
     if tune and settings.seconds:
         grid["l2"].append(1e-4)
-        if not (settings.max_size or settings.max_latency):
-            grid["width"].append(width // 2 if width % 8 == 0 and width > 32 else 2 * width)
+        if other_widths and not settings.max_latency:
+            grid["width"].append(first.width // 2 if first.width > 32 else 2 * first.width)
     return {name: list(dict.fromkeys(values)) for name, values in grid.items()}

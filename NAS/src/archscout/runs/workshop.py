@@ -17,6 +17,7 @@ from archscout.runs.suiting import tokens_per_second
 from archscout.spaces.text_settings import TextSpaceSettings
 from archscout.training.metrics import accuracy, macro_f1
 from archscout.training.recipe import Recipe
+from archscout.training.trainer import DivergedError
 
 _SECONDS_BETWEEN_REPORTS = 30
 _COMPILING_SECONDS = 15.0
@@ -28,7 +29,7 @@ class Workshop:
         self.run, self.settings, self.data, self.corpus = run, run.settings, inputs.data, inputs.corpus
         counts = np.bincount(self.corpus.train.labels, minlength=len(self.corpus.label_names))
         balanced = len(self.corpus.train) / np.count_nonzero(counts) / np.maximum(counts, 1)
-        self.class_weights = (balanced if self.settings.training.balance else np.ones(len(counts))).astype(np.float32)
+        self.class_weights = (balanced if self.settings.balanced else np.ones(len(counts))).astype(np.float32)
         self._benches: dict[tuple[TextSpaceSettings, Recipe], Bench] = {}
         self._speeds: list[float] = []  # of this machine, as multiples of `tokens_per_second`
 
@@ -39,8 +40,7 @@ class Workshop:
         return self._benches[network, recipe]
 
     def network_of(self, candidate: Candidate) -> TextSpaceSettings:
-        shape = {"layers": len(candidate.pyramid.rows), "window": candidate.pyramid.window}
-        return self.settings.network.model_copy(update=shape | {"width": candidate.point.width})
+        return candidate.pyramid.within(self.settings.network).model_copy(update={"width": candidate.point.width})
 
     def bench_for(self, candidate: Candidate) -> Bench:
         return self.bench(self.network_of(candidate), self._retraining_recipe)
@@ -61,6 +61,8 @@ class Workshop:
         self._speeds.append(training.tokens / max(training.seconds, 1e-3) / self._usual_speed(candidate))
 
     def scores(self, logits: NDArray[np.floating]) -> Scores:
+        if not np.isfinite(logits).all():
+            raise DivergedError("Training diverged: the logits are no longer finite. Lower grid.rate.")
         labels, predicted = self.corpus.validation.labels, logits.argmax(-1)
         calibrated = fit_mixture([logits], labels, self.class_weights).logits([logits])
         loss = weighted_log_loss(calibrated, labels, self.class_weights)
@@ -73,7 +75,8 @@ class Workshop:
         return tokens / self._speed(candidate) / _SCORING_SPEED_UP
 
     def compiling_seconds(self, candidate: Candidate) -> float:
-        return 0.0 if (self.network_of(candidate), self._retraining_recipe) in self._benches else _COMPILING_SECONDS
+        bench = self._benches.get((self.network_of(candidate), self._retraining_recipe))
+        return 0.0 if bench and bench.trainer.compiled else _COMPILING_SECONDS
 
     @property
     def _retraining_recipe(self) -> Recipe:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from archscout.spaces.text_settings import MOST_LAYERS, OPERATIONS
+from archscout.spaces.text_settings import MOST_LAYERS, OPERATIONS, TextSpaceSettings
 from general_controller.decisions import ArchitectureError, Genes
 
 PUBLISHED_WINDOW = 5
@@ -37,6 +37,10 @@ class Pyramid:
         """An input index that is out of range means the previous layer. The published architectures rely on that."""
         rows = ((r if 0 <= r < min(layer, self.window) else 0, *rest) for layer, (r, *rest) in enumerate(self.rows))
         return np.array([number for row in rows for number in row], np.int32)
+
+    def within(self, settings: TextSpaceSettings) -> TextSpaceSettings:
+        """The settings of the space that holds this architecture."""
+        return settings.model_copy(update={"layers": len(self.rows), "window": self.window})
 
     def text(self, variable: str | None = None) -> str:
         """The rows, or with `variable` the lines of an arcs.sh that build it up."""

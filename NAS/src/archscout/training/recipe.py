@@ -17,7 +17,7 @@ class Recipe(BaseModel):
     period_growth: float = Field(2, ge=1)
     vector_rate: float = Field(1.0, ge=0)  # a factor on the word vectors' rate
     l2: float = Field(2e-6, ge=0)
-    balance: bool = False  # weigh each class by the inverse of its frequency
+    balance: bool | None = None  # weigh each class by the inverse of its frequency; None leaves it to the metric
     gradient_bound: float = Field(5.0, gt=0)
     lanes: int = Field(2, ge=1, le=64)  # steps that run side by side
 

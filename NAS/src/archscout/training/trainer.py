@@ -57,7 +57,7 @@ class StackTrainer:
         self._stack, self._recipe, self._loop, self._class_weights = stack, recipe, Loop(stack), class_weights
         self._layout: tuple[Any, ...] | None = None
         self._store: Store
-        self._compiled = False
+        self.compiled = False
         self._gradients = compile_function(self._gradients_of)
         self._moments = compile_function(self._moments_of)
         self._logits = compile_function(self._logits_of)
@@ -77,10 +77,10 @@ class StackTrainer:
 
     def compile(self, step: TrainingStep, sample: Batch) -> None:
         """Compile training and scoring for these shapes, side by side. No weight changes."""
-        if not self._compiled:
+        if not self.compiled:
             list(side_by_side([self._start(step), lambda: list(self.logits([step.wiring], [sample], sample))], 2))
             release_compiler_memory()
-            self._compiled = True
+            self.compiled = True
 
     def train(self, steps: Iterable[TrainingStep]) -> Iterator[StepResult]:
         """Take the steps, several side by side.
@@ -91,7 +91,9 @@ class StackTrainer:
         for step, rows, gradients, figures in side_by_side(map(self._start, steps), self._recipe.lanes):
             loss, norm, correct = np.asarray(figures).tolist()
             if not math.isfinite(loss + norm):
-                raise DivergedError("Training diverged: the loss is no longer finite. Lower training.max_rate.")
+                raise DivergedError(
+                    "Training diverged: the loss is no longer finite. Lower training.max_rate or grid.rate."
+                )
             self._store.update(rows, gradients, np.array(step.rate, np.float32))
             yield StepResult(loss, int(correct), step.batch.examples)
 
