@@ -10,13 +10,15 @@ settings.load_profile("seeded")
 REAL_DATA = Path(os.environ.get("ARCHSCOUT_DATA") or Path(__file__).parents[2] / "shared" / "data").resolve()
 
 
-@pytest.fixture(autouse=True)
-def own_folders(tmp_path_factory, monkeypatch):
-    """No test sees the user's data or cache unless it asks to."""
-    monkeypatch.delenv("ARCHSCOUT_DATA", raising=False)
-    monkeypatch.setenv("ARCHSCOUT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
-    # An address without a scheme fails before any connection, so no test can reach the real servers.
-    monkeypatch.setenv("ARCHSCOUT_MIRROR", "no-mirror")
+@pytest.fixture(autouse=True, scope="session")
+def own_folders(tmp_path_factory):
+    """No test or fixture sees the user's data or cache unless it asks to. Each test process has its own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("ARCHSCOUT_DATA", raising=False)
+        patch.setenv("ARCHSCOUT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+        # An address without a scheme fails before any connection, so no test can reach the real servers.
+        patch.setenv("ARCHSCOUT_MIRROR", "no-mirror")
+        yield
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import archscout
 from archscout.cli.main import main
 from archscout.cli.original import FLAGS, translate
 from archscout.errors import UserError
@@ -24,9 +25,34 @@ def test_show(capsys):
     assert printed.splitlines()[4].split() == ["3", "gru", "2", "1", "2"]
 
 
+PIPELINE_MISTAKES = [
+    ("train demo", "--arch"),
+    ("train --arch ARC-I", "data is needed"),
+    ("train demo --arch ARC-I,ARC-IV", "'ARC-IV'"),
+    ("train demo --arch ARC-I --until search", "need no search"),
+    ("train demo --arch ARC-I --runs 0", "runs"),
+    ("train demo --arch ARC-I --width 30", "multiple of 4"),
+    ("train demo --arch ARC-I --out taken", "never overwritten"),
+    ("train nowhere.csv --arch ARC-I", "nowhere.csv"),
+    ("search demo --max-size 5", "with a unit"),
+    ("search demo --max-size 1kB", "Raise --max-size"),
+    ("search demo --max-latency fast", "with a unit"),
+    ("search demo --metric auc", "macro-f1"),
+    ("search demo --until export", "shortlist"),
+    ("search demo --preset paper", "published"),
+    ("search demo --label area", "--label"),
+    ("search demo --nni --set architectures=ARC-I", "--nni"),
+    ("resume taken", "not a run folder"),
+    ("resume nowhere", "not a run folder"),
+    ("predict taken", "neither a model folder"),
+    ("evaluate nowhere demo", "no model"),
+]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        *PIPELINE_MISTAKES,
         ("search", "data is needed"),
         ("search imdb", "demo, sst, sst-b"),
         ("search demo --time 10", "with a unit"),
@@ -67,15 +93,54 @@ def test_help_and_mistakes_load_neither_tensorflow_nor_nni(arguments):
     assert not imported & {"tensorflow", "keras", "nni"}
 
 
-def test_a_failure_is_in_the_journal(tmp_path):
-    with pytest.raises(SystemExit):
+def test_mistakes_in_the_pipelines_commands_exit_2_before_tensorflow_loads(tmp_path):
+    program = """
+import sys
+from archscout.cli.main import main
+for arguments in sys.argv[1:]:
+    try:
+        main(arguments.split())
+    except SystemExit as stop:
+        print(arguments, stop.code, *{"tensorflow", "keras", "nni"} & sys.modules.keys())
+"""
+    (tmp_path / "taken").mkdir()
+    (tmp_path / "taken/notes").write_text("mine")
+    commands = [arguments for arguments, _ in PIPELINE_MISTAKES]
+    done = subprocess.run([sys.executable, "-c", program, *commands], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.splitlines() == [f"{arguments} 2" for arguments in commands], done.stderr
+
+
+@pytest.mark.parametrize(("limit", "size"), [("800kB", 800_000), ("100M", 10**8), ("2 GB", 2 * 10**9)])
+def test_a_size_limit_is_the_same_in_python_and_on_the_command_line(limit, size, monkeypatch):
+    class Opened(Exception):
+        pass
+
+    def open_run(settings, *_):
+        raise Opened(settings)
+
+    monkeypatch.setattr("archscout.api.open_run", open_run)
+    with pytest.raises(Opened) as from_python:
+        archscout.search("demo", max_size=limit)
+    with pytest.raises(Opened) as from_command:
+        main(["search", "demo", "--max-size", limit])
+    assert from_python.value.args == from_command.value.args
+    assert from_python.value.args[0].max_bytes == size
+
+
+def test_too_little_time_names_the_option_calls_nothing_the_best_and_is_in_the_journal(tmp_path, capsys):
+    with pytest.raises(SystemExit) as stop:
         main(["search", "demo", "--layers", "1", "--time", "0.1s", "--set", f"out={tmp_path}"])
+    printed = capsys.readouterr()
+    assert (stop.value.code, printed.out) == (2, "")
+    assert "before any architectures were compared. Raise --time" in printed.err
+    assert "best" not in printed.err.replace(str(tmp_path), "")
+    assert sorted(path.name for path in tmp_path.rglob("*.*")) == ["journal.jsonl", "settings.yml"]
     start, failure = Run(tmp_path).journal().read_new()
     assert (start["event"], failure["event"]) == ("start", "failure")
     assert "--time" in failure["message"]
 
 
-def test_test_labels_change_no_weight_and_no_choice(tmp_path, monkeypatch):
+def test_ssts_test_labels_change_no_weight_and_no_choice_of_the_search(tmp_path, monkeypatch):
     trees = [f"({n % 5} ({n % 3} good{n % 5}) (2 film{n % 7}))\n" for n in range(60)]
     (tmp_path / "sst").mkdir()
     (tmp_path / "sst/train.txt").write_text("".join(trees[:40]))
@@ -84,7 +149,7 @@ def test_test_labels_change_no_weight_and_no_choice(tmp_path, monkeypatch):
     results = []
     for label in "04":
         (tmp_path / "sst/test.txt").write_text(f"({label} (2 unseen{label}) (2 film1))\n" * 20)
-        options = "--vectors none --layers 2 --width 4 --trials 20 --set round.steps=10 --json"
+        options = "--vectors none --layers 2 --width 4 --trials 20 --set round.steps=10 --until search --json"
         command = [ARCHSCOUT, "search", "SST", "--out", tmp_path / label, *options.split()]
         done = subprocess.run(command, capture_output=True, text=True, check=True)
         assert "examples/s" in done.stderr and "best so far" in done.stderr and "left" in done.stderr
@@ -105,6 +170,7 @@ def test_test_labels_change_no_weight_and_no_choice(tmp_path, monkeypatch):
         ("--config NAS/config.yml", None, []),
         ("--dataset=sst --class_num 5 --max_input_length=32", "sst", ["corpus.max_length=32"]),
         ("--dataset sst --is_binary --multi_path --nosliding_window", "sst-b", []),
+        ("--dataset ag --sliding_window", "ag", ["corpus.stride=32"]),
         ("--is_binary 0", "sst", []),
         ("--num_epochs=3 --embed_keep_prob=0.8", "demo", ["rounds=3", "network.embedding_dropout=0.2"]),
         ("sst --child_lr_max=0.01 --output_dir=007", "sst", ["training.max_rate=0.01", 'out="007"']),
@@ -112,7 +178,7 @@ def test_test_labels_change_no_weight_and_no_choice(tmp_path, monkeypatch):
 )
 def test_the_originals_flags_translate(given, data, assignments):
     arguments = translate(given.split())
-    assert (arguments["data"], arguments["assignments"], arguments["nni"]) == (data, assignments, True)
+    assert (arguments["data"], arguments["options"].assignments, arguments["nni"]) == (data, assignments, True)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from archscout.experiment.manager import Manager, is_alive
 ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
 SMALL = {
     "network": {"layers": 3, "width": 8},
-    "corpus": {"max_length": 16},
+    "corpus": {"window": 16},
     "round": {"steps": 20, "candidates": 20},
 }
 
@@ -29,7 +29,7 @@ class Lab:
 
     def write_config(self, source="config.yml", small=SMALL, top=None, **settings):
         config = yaml.safe_load((ROOT / source).read_text()) | (top or {})
-        config["tuner"]["classArgs"] |= {**small, "out": self.run.name, **settings}
+        config["tuner"]["classArgs"] |= {**small, "until": "search", "out": self.run.name, **settings}
         (self.folder / "config.yml").write_text(yaml.safe_dump(config))
 
     def nnictl(self, *arguments):

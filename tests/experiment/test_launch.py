@@ -8,13 +8,14 @@ import pytest
 
 
 def test_a_search_outlives_a_killed_worker_and_leaves_no_process(lab):
-    search = lab.launch("--num_epochs=2", "--child_out_filters", "4", "--json")
+    search = lab.launch("--num_epochs=2", "--child_out_filters", "4", "--child_num_layers=1", "--json")
     lab.wait_until(lambda: lab.processes("experiment.worker"))[0].kill()
     out, err = search.communicate(timeout=300)
     assert search.returncode == 0, err
     assert f"http://127.0.0.1:{lab.port}" in err
     assert "Round 2" in err
-    assert json.loads(out)["evaluated"] == 40
+    result = json.loads(out)
+    assert (result["evaluated"], result["ended_by"]) == (40, "rounds")  # though one layer allows only 8 architectures
     assert lab.processes() == []
 
 

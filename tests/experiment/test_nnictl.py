@@ -16,8 +16,9 @@ def scores(run):
     return [(entry["round"], entry["favourite"], entry["candidates"]) for entry in rounds]
 
 
-def test_a_search_succeeds_on_loopback_survives_a_resume_and_equals_the_one_in_process(lab):
-    lab.create(rounds=4, time=None, round={"steps": 200, "candidates": 20})
+def test_a_run_delivers_a_model_on_loopback_survives_a_resume_and_equals_the_one_in_process(lab):
+    later_stages = {"retrain": {"shortlist": 2, "passes": 1, "joint": 1}, "grid": {"rate": 0.01}, "until": "test"}
+    lab.create(rounds=4, time=None, round={"steps": 200, "candidates": 20}, **later_stages)
     lab.wait_until(lambda: scores(lab.run))
     listening = {c.laddr.ip for p in lab.processes() for c in p.net_connections() if c.status == "LISTEN"}
     assert listening == {"127.0.0.1"}
@@ -32,12 +33,20 @@ def test_a_search_succeeds_on_loopback_survives_a_resume_and_equals_the_one_in_p
     lab.wait_until(lambda: not lab.processes("experiment.worker"), seconds=30)
     trials = [trial for trial in lab.manager.get("export-data") if trial["value"]]
     shown = {trial["parameter"]["round"]: json.loads(trial["value"])["default"] for trial in trials}
-    assert shown == {number: round(favourite["score"], 4) for number, favourite, _ in scores(lab.run)}
-    assert sorted(shown) == [1, 2, 3, 4]
-    assert len(lab.manager.get("trial-jobs")) <= 4 + 1  # NNI starts one too many when it resumes
+    result = json.loads((lab.run / "result.json").read_text())
+    favourites = {number: round(favourite["score"], 4) for number, favourite, _ in scores(lab.run)}
+    assert shown == favourites | {5: round(result["validation_accuracy"], 4)}
+    assert sorted(shown) == [1, 2, 3, 4, 5]
+    jobs = lab.manager.get("trial-jobs")
+    assert len(jobs) <= 5 + 1  # NNI starts one too many when it resumes
+    (last,) = (trial["trialJobId"] for trial in trials if trial["parameter"]["round"] == 5)
+    assert [job["status"] for job in jobs if job["trialJobId"] == last] == ["SUCCEEDED"]
 
-    archscout.search(config=lab.run / "settings.yml", out=lab.folder / "again")
+    again = archscout.search(config=lab.run / "settings.yml", out=lab.folder / "again")
     assert scores(lab.folder / "again") == scores(lab.run)
+    texts = ["wait for the thread to end", "open the file for reading", "send the message to the server", ""]
+    assert archscout.predict(lab.run, texts) == archscout.predict(again["model"], texts)
+    assert result["test_accuracy"] == again["test_accuracy"] > 2 / 6
 
 
 def test_the_sst_config_runs_to_succeeded_trials(lab, real_data):

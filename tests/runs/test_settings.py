@@ -7,29 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archscout.errors import UserError
-from archscout.runs.quantities import format_duration, parse_duration
-from archscout.runs.settings import make_settings, read_settings_file, setting_names
+from archscout.runs.settings import STAGES, make_settings, setting_names
+from archscout.runs.settings_file import read_settings_file
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.mark.parametrize(
-    ("text", "seconds"),
-    [("90s", 90), ("10m", 600), ("10 Min", 600), ("1h30m", 5400), ("1 hour 2 minutes", 3720), (" 0.5H ", 1800)],
-)
-def test_durations(text, seconds):
-    assert parse_duration(text) == seconds
-
-
-@pytest.mark.parametrize("text", ["", "10", "m", "-5m", "10ms", "1,5h", "1h30", "1e3s", "10m!"])
-def test_unclear_durations_are_refused(text):
-    with pytest.raises(ValueError, match="with a unit"):
-        parse_duration(text)
-
-
-@given(st.integers(0, 3599))
-def test_a_printed_duration_reads_back(seconds):
-    assert parse_duration(format_duration(seconds)) == seconds
 
 
 @given(
@@ -47,8 +28,14 @@ def test_later_layers_override_single_settings_of_a_section():
 
 
 def test_only_a_search_without_any_limit_gets_the_default_time():
-    limits = {}, {"trials": 5}, {"rounds": 5}, {"trials": 5, "time": "1m"}
-    assert [make_settings({"data": "demo", **limit}).seconds for limit in limits] == [600, None, None, 60]
+    limits = {}, {"trials": 5}, {"rounds": 5}, {"architectures": "ARC-I"}, {"trials": 5, "time": "1m"}
+    assert [make_settings({"data": "demo", **limit}).seconds for limit in limits] == [600, None, None, None, 60]
+
+
+def test_until_ends_the_stages_and_given_architectures_skip_the_search():
+    assert make_settings({"data": "demo"}).stages == ("search", "shortlist", "grid", "refit", "test")
+    assert make_settings({"data": "demo", "until": "Search"}).stages == ("search",)
+    assert make_settings({"data": "demo", "until": "grid", "architectures": "ARC-I"}).stages == ("shortlist", "grid")
 
 
 @pytest.mark.parametrize(
@@ -63,6 +50,12 @@ def test_only_a_search_without_any_limit_gets_the_default_time():
         ({"time": 10}, "with a unit"),
         ({"time": "0s"}, "more than zero"),
         ({"strategy": "magic"}, "lstm, random"),
+        ({"max_size": 5_000_000}, "a size with a unit"),
+        ({"max_latency": "0ms"}, "more than zero"),
+        ({"grid.width": [32, 30]}, "grid.width.*multiple of 4"),
+        ({"grid.rate": []}, "grid.rate"),
+        ({"grid.dropout": [1, 2]}, "grid.dropout multiplies"),
+        ({"corpus.stride": 65}, "would skip tokens"),
     ],
 )
 def test_mistakes_are_named(values, message):
@@ -91,6 +84,32 @@ def test_the_sst_config_asks_for_the_published_search():
         24,
         32,
     )
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "NAS/configs").glob("*.yml")), ids=lambda path: path.stem)
+def test_each_sets_config_asks_for_the_whole_published_pipeline(path):
+    settings = make_settings(read_settings_file(path))
+    assert (settings.data, settings.preset, settings.stages) == (path.stem, "published", STAGES)
+    assert settings.network.layers == 24
+
+
+@pytest.mark.parametrize(("data", "batch"), [("sst", 256), ("SST-B", 128)])
+def test_the_published_preset_has_the_published_values(data, batch):
+    settings = make_settings({"data": data, "preset": "published"})
+    network, training, retrain = settings.network, settings.training, settings.retrain
+    assert (network.layers, network.width, network.window) == (24, 32, 5)
+    assert [rate for name, rate in network if name.endswith("_dropout")] == [0.2, 0.2, 0.2, 0.2, 0]
+    assert (settings.corpus.window, settings.corpus.stride) == (64, 32)
+    assert (training.optimizer, training.batch_size, training.gradient_bound) == ("adam", 128, 5)
+    assert (training.max_rate, training.min_rate, training.period, training.period_growth) == (5e-3, 1e-4, 10, 2)
+    assert (retrain.passes, retrain.batch_size, retrain.joint, retrain.ngrams) == (10, batch, 3, False)
+    # The published figure multiplies the weights in the gradient. Ours multiplies their squares in the loss.
+    assert 2 * training.l2 == 2e-5
+
+
+def test_a_given_setting_overrides_the_preset():
+    settings = make_settings({"data": "sst", "network.layers": 6}, {"preset": "published"})
+    assert (settings.network.layers, settings.network.embedding_dropout) == (6, 0.2)
 
 
 def test_the_manual_gives_every_setting_with_its_default():

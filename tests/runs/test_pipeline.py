@@ -1,0 +1,183 @@
+"""From a small CSV file to a model: once by one command, and once more in stages with other test labels."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import yaml
+
+import archscout
+from archscout.errors import UserError
+from archscout.runs import linear
+from archscout.runs.folder import Run, load_arrays
+from archscout.runs.opening import load_inputs
+from archscout.runs.workshop import Workshop
+from small_runs import KEYWORDS, messages, untimed, write_csv
+
+ARCHSCOUT = Path(sys.executable).with_name("archscout")
+SETTINGS = {
+    "vectors": "none",
+    "trials": 20,
+    "network": {"layers": 2, "width": 16},
+    "training": {"batch_size": 32},
+    "round": {"steps": 20},
+    "retrain": {"shortlist": 3, "passes": 6, "joint": 2},
+    "grid": {"rate": [0.02, 1e-6], "dropout": 1},
+}
+LIMIT = "150kB"
+TEST_TEXTS, TEST_LABELS = messages(90, seed=1)
+STOPS = "search", "grid", "refit", "test"
+
+
+def write_inputs(folder, test_labels):
+    write_csv(folder / "messages.csv", *messages(400))
+    write_csv(folder / "test.csv", TEST_TEXTS, test_labels)
+    (folder / "settings.yml").write_text(yaml.safe_dump(SETTINGS | {"test": "test.csv", "out": "run"}))
+
+
+def command(*arguments, **options):
+    done = subprocess.run([ARCHSCOUT, *arguments], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    write_inputs(folder, TEST_LABELS)
+    done = command("search", "messages.csv", "--config", "settings.yml", "--max-size", LIMIT, cwd=folder)
+    run = Run(folder / "run")
+    return SimpleNamespace(run=run, result=json.loads(run.result_path.read_text()), out=done.stdout, err=done.stderr)
+
+
+@pytest.fixture(scope="module")
+def staged(tmp_path_factory):
+    """Each run costs compilations, so this one differs from the whole one in both ways that must not matter."""
+    folder = tmp_path_factory.mktemp("staged")
+    write_inputs(folder, [{"10": "2", "2": "spam", "spam": "unheard of"}[label] for label in TEST_LABELS])
+    results = [
+        archscout.search(folder / "messages.csv", config=folder / "settings.yml", max_size=LIMIT, until="search")
+    ]
+    shutil.copytree(folder / "run", folder / "searched")
+    with (
+        patch.object(Workshop, "start", autospec=True, side_effect=Workshop.start) as start,
+        patch.object(linear, "fit_ngrams", wraps=linear.fit_ngrams) as fit_ngrams,
+    ):
+        results += [archscout.resume(folder / "run", until=stage) for stage in STOPS[1:]]
+    return SimpleNamespace(
+        run=Run(folder / "run"),
+        searched=folder / "searched",
+        results=dict(zip(STOPS, results, strict=True)),
+        trained_on=[len(call.args[2]) for call in start.call_args_list],
+        ngrams_refitted_on=len(fit_ngrams.call_args.args[1]),
+    )
+
+
+def test_a_moved_model_predicts_the_labels_as_typed_and_its_reported_accuracy_in_a_new_process(whole, tmp_path):
+    shutil.copytree(whole.result["model"], tmp_path / "model")
+    write_csv(tmp_path / "test.csv", TEST_TEXTS, TEST_LABELS)
+    home = whole.run.path.parent
+    hidden = home.rename(home.with_name("hidden"))  # For the new process, the run and its data are gone.
+    try:
+        lines = "".join(f"w1 {keyword} w2\n" for keyword in KEYWORDS.values())
+        predicted = command("predict", "model", "--json", input=lines, cwd=tmp_path).stdout
+        scores = json.loads(command("evaluate", "model", "test.csv", "--json", cwd=tmp_path).stdout)
+    finally:
+        hidden.rename(home)
+    predictions = list(map(json.loads, predicted.splitlines()))
+    assert [each["label"] for each in predictions] == ["10", "2", "spam"]
+    for each in predictions:
+        assert list(each["probabilities"]) == ["2", "10", "spam"]
+        assert sum(each["probabilities"].values()) == pytest.approx(1, abs=1e-5)
+    assert 0.75 < scores["accuracy"] == whole.result["test_accuracy"] < 1
+    assert scores["examples"] == whole.result["test_examples"] == len(TEST_TEXTS)
+
+
+def test_the_report_keeps_the_shared_weight_score_apart_from_the_trained_ones(whole, staged):
+    result, searched = whole.result, staged.results["search"]
+    assert (searched["validation_accuracy"], searched["test_accuracy"], searched["model"]) == (None, None, None)
+    assert result["shared_weight_score"] == searched["shared_weight_score"]
+    assert f"shared-weight score, {result['shared_weight_score']:.3f}, is not a trained model's" in whole.out
+    rows = {line[:15]: line.split()[-2:] for line in whole.out.splitlines()}
+    for name, figures in ("Delivered model", result), ("TF-IDF linear b", result["baseline"]):
+        assert rows[name] == [f"{figures[split + '_accuracy']:.3f}" for split in ("validation", "test")]
+    assert result["baseline"]["test_accuracy"] > 0.75
+
+
+def test_the_searched_network_is_reported_alone_beside_the_other_members(whole):
+    members = whole.result["members"]
+    assert [member["kind"] for member in members] == ["network", "network", "ngrams"]
+    assert members[0]["architecture"] == (whole.run.path / "architecture.txt").read_text()
+    assert whole.result["network_test_accuracy"] == members[0]["test_accuracy"] > 0.7
+    assert all(re.search(rf"{member['name']} .*alone", whole.out) for member in members)
+
+
+def test_the_shortlist_and_the_grid_follow_the_settings_and_pick_on_validation(whole):
+    trained = whole.run.entries("trained")
+    assert [(entry["stage"], entry["rate"]) for entry in trained] == [("shortlist", 0.02)] * 3 + [("grid", 1e-6)]
+    best = min((entry for entry in trained if not entry["dropped"]), key=lambda entry: entry["loss"])
+    assert whole.result["architecture_id"] == best["name"] == trained[-1]["name"]
+    assert whole.result["hyperparameters"]["rate"] == 0.02
+    assert [whole.result[name] for name in ("shortlisted", "grid_points_tried", "grid_points")] == [3, 2, 2]
+    assert all(words in whole.err for words in ("Round 1", "Shortlist: ", "Grid: ", "Final training: "))
+
+
+def test_the_model_folder_obeys_the_size_limit(whole):
+    size = sum(path.stat().st_size for path in Path(whole.result["model"]).rglob("*"))
+    assert size == whole.result["model_bytes"] <= 150_000
+
+
+def test_the_refit_alone_learns_from_training_and_validation(staged):
+    data = load_inputs(staged.run).data
+    train, both = len(data.train), len(data.train) + len(data.validation)
+    assert staged.trained_on == [train] * 4 + [both] * 2
+    assert staged.ngrams_refitted_on == both
+
+
+def test_each_stage_stops_where_it_is_told_to(staged):
+    found = [
+        (each["stage"], *(each[name] is not None for name in ("validation_accuracy", "model", "test_accuracy")))
+        for each in staged.results.values()
+    ]
+    assert found == [
+        ("search", False, False, False),
+        ("grid", True, False, False),
+        ("refit", True, True, False),
+        ("test", True, True, True),
+    ]
+    with pytest.raises(UserError, match="finished its test stage already"):
+        archscout.resume(staged.run.path)
+
+
+def test_neither_stopping_between_stages_nor_the_test_labels_change_a_choice_a_weight_or_the_model(whole, staged):
+    assert staged.results["test"]["test_accuracy"] < 0.25 < whole.result["test_accuracy"]
+    for event in "round", "trained", "refitted":
+        assert list(map(untimed, staged.run.entries(event))) == list(map(untimed, whole.run.entries(event))) != []
+
+    def contents(run, pattern, read):
+        return {path.relative_to(run.path): read(path) for path in run.path.glob(pattern)}
+
+    arrays = [contents(each.run, "*/*.npz", lambda path: load_arrays(path)[1]) for each in (staged, whole)]
+    np.testing.assert_equal(*arrays)
+    models = [contents(each.run, "model/*", Path.read_bytes) for each in (staged, whole)]
+    assert len(models[0]) == 3
+    assert [name for name in models[1] if models[0][name] != models[1][name]] == []
+
+
+def test_resume_notices_changed_data(staged, tmp_path):
+    run = Run(shutil.copytree(staged.searched, tmp_path / "run"))
+    texts, labels = messages(400)
+    changed = write_csv(tmp_path / "messages.csv", ["another text", *texts[1:]], labels)
+    stored = run.path / "settings.yml"
+    stored.write_text(yaml.safe_dump(yaml.safe_load(stored.read_text()) | {"data": str(changed)}))
+    with pytest.raises(UserError, match="has changed since that run began"):
+        archscout.resume(run.path)
+    write_csv(changed, texts, labels)
+    assert load_inputs(run).data.label_names == ("2", "10", "spam")

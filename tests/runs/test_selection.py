@@ -1,0 +1,134 @@
+"""The shortlist, the grid and the limits, with trainings whose outcome is made up."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from archscout.runs.candidates import Candidate
+from archscout.runs.limits import Limits
+from archscout.runs.selection import Selection
+from archscout.runs.workshop import Workshop
+from archscout.spaces.pyramid import read_pyramid
+from archscout.spaces.text_settings import OPERATIONS
+from archscout.training.recipe import GridPoint
+from archscout.training.trainer import DivergedError
+from small_runs import CORPUS, INPUTS, keyword_run
+
+FIRST = GridPoint(rate=0.01, width=16, dropout=1, l2=0)
+CANDIDATES = [Candidate(name, read_pyramid(f"0 {number}"), FIRST) for number, name in enumerate(OPERATIONS)]
+PASSES = 6
+
+
+class MadeUpTraining:
+    """It is right on the given share of the validation texts. Without one, it diverges."""
+
+    def __init__(self, share_right, passes):
+        self._share_right, self._planned = share_right, passes
+        self.passes, self.tokens, self.seconds = 0, 1000, 1
+
+    def advance(self, to):
+        if self._share_right is None:
+            raise DivergedError
+        self.passes = to * self._planned
+        return []
+
+    def validation_logits(self):
+        labels = CORPUS.validation.labels
+        wrong = np.arange(len(labels)) >= self._share_right * len(labels)
+        return np.eye(3, dtype=np.float32)[(labels + wrong) % 3]
+
+
+class MadeUpWorkshop(Workshop):
+    def __init__(self, run, share_right):
+        super().__init__(run, INPUTS)
+        self._share_right, self.started = share_right, []
+
+    def start(self, candidate, texts, passes, *_):
+        assert texts is CORPUS.train
+        self.started.append(candidate)
+        return MadeUpTraining(self._share_right(candidate), passes)
+
+
+def selecting(run, share_right):
+    shop = MadeUpWorkshop(run, share_right)
+    return shop, Selection(shop, Limits(shop, None))
+
+
+def with_grid(folder, **grid):
+    return keyword_run(folder, {"grid": FIRST._asdict() | grid})
+
+
+def test_the_weak_are_dropped_early_and_the_rest_are_ranked_on_validation(tmp_path):
+    shares = dict(zip(CANDIDATES, (0.8, 0.7, 0.5, 0.9, 0.6, 0.86), strict=False))
+    shop, selection = selecting(keyword_run(tmp_path), shares.get)
+    selection.shortlist(shares, PASSES, math.inf)
+    trained = shop.run.entries("trained")
+    assert [entry["dropped"] for entry in trained] == [False, False, True, False, True, False]
+    assert all(entry["passes"] < PASSES / 2 if entry["dropped"] else entry["passes"] == PASSES for entry in trained)
+    assert [each.scores.accuracy for each in selection.ranked] == pytest.approx([0.9, 0.86, 0.8, 0.7], abs=0.01)
+    assert [shares[each.candidate] for each in selection.ranked] == [0.9, 0.86, 0.8, 0.7]
+
+
+def test_given_architectures_are_never_dropped_and_keep_their_order(tmp_path):
+    shares = dict(zip(CANDIDATES, (0.8, 0.9, 0.7, 0.4), strict=False))
+    _, selection = selecting(keyword_run(tmp_path), shares.get)
+    selection.train_all(list(shares), PASSES, math.inf)
+    assert [each.candidate for each in selection.best_of_each] == list(shares)
+
+
+def test_when_time_has_run_out_one_candidate_is_still_trained_and_no_grid_point(tmp_path):
+    shop, selection = selecting(with_grid(tmp_path, rate=[0.01, 0.1]), lambda _: 0.8)
+    selection.shortlist(CANDIDATES, PASSES, deadline=0)
+    assert selection.grid(selection.ranked[0], deadline=0) == 1
+    assert shop.started == [each.candidate for each in selection.ranked] == CANDIDATES[:1]
+
+
+def test_the_grid_tries_each_point_of_the_setting_once_and_picks_on_validation(tmp_path):
+    best = GridPoint(rate=0.1, width=16, dropout=0.5, l2=0.001)
+    run = with_grid(tmp_path, rate=[0.01, 0.1, 0.1], width=[16, 32], dropout=[1, 0.5], l2=[0, 0.001])
+    shop, selection = selecting(run, lambda candidate: 0.5 + 0.1 * np.equal(candidate.point, best).sum())
+    selection.shortlist(CANDIDATES[:1], PASSES, math.inf)
+    assert selection.grid(selection.ranked[0], math.inf) == run.settings.grid.points == 16
+    points = [candidate.point for candidate in shop.started]
+    assert len(points) == len(set(points)) == 16
+    assert selection.ranked[0].candidate.point == best
+    assert points.index(best) < 8  # It climbs, in case the time does not do for all.
+
+
+def test_a_grid_point_that_diverges_is_noted_and_passed_over(tmp_path):
+    run = with_grid(tmp_path, rate=[0.01, 1000, 0.1])
+    _, selection = selecting(run, lambda candidate: {0.01: 0.7, 0.1: 0.8}.get(candidate.point.rate))
+    selection.shortlist(CANDIDATES[:1], PASSES, math.inf)
+    selection.grid(selection.ranked[0], math.inf)
+    assert [each.candidate.point.rate for each in selection.ranked] == [0.1, 0.01]
+    assert "diverged at the rate 1000" in run.findings()["notes"][0]
+
+
+def test_the_shortlist_outlives_a_candidate_that_diverges_but_not_all(tmp_path):
+    _, selection = selecting(keyword_run(tmp_path / "one"), {CANDIDATES[1]: 0.8}.get)
+    selection.shortlist(CANDIDATES[:3], PASSES, math.inf)
+    assert [each.candidate for each in selection.ranked] == [CANDIDATES[1]]
+    _, selection = selecting(keyword_run(tmp_path / "all"), lambda _: None)
+    with pytest.raises(DivergedError, match=r"Lower grid.rate"):
+        selection.shortlist(CANDIDATES[:3], PASSES, math.inf)
+
+
+def test_another_process_goes_on_from_the_finished_trainings(tmp_path):
+    run = keyword_run(tmp_path)
+    selecting(run, lambda _: 0.8)[1].shortlist(CANDIDATES[:2], PASSES, math.inf)
+    shop, selection = selecting(run, lambda _: 0.7)
+    selection.shortlist(CANDIDATES[:3], PASSES, math.inf)
+    assert shop.started == CANDIDATES[2:3]
+    assert [each.candidate for each in selection.ranked] == CANDIDATES[:3]
+
+
+def test_raising_the_size_limit_excludes_no_candidate(tmp_path):
+    shop = Workshop(keyword_run(tmp_path), INPUTS)
+    admitted = []
+    for limit in "10kB", "13kB", "16kB", "30kB", "1MB", "100MB", "2GB":
+        shop.settings = shop.settings.model_copy(update={"max_size": limit})
+        admitted.append(set(Limits(shop, None).admitted(CANDIDATES)))
+    assert all(lower <= higher for lower, higher in pairwise(admitted))
+    assert admitted[0] < admitted[-3] == set(CANDIDATES)
