@@ -3,7 +3,7 @@ BIN := .venv/bin
 .PHONY: test lint format setup requirements
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .
