@@ -18,5 +18,11 @@ tuner:
     network:
       layers: 24
       width: 32
+      embedding_dropout: 0.5
+      conv_dropout: 0.2
+      gru_dropout: 0.2
+      attention_dropout: 0.2
+    training:
+      max_rate: 0.005
 trainingService:
   platform: local

@@ -166,9 +166,9 @@ def test_neither_stopping_between_stages_nor_the_test_labels_change_a_choice_a_w
 
     arrays = [contents(each.run, "*/*.npz", lambda path: load_arrays(path)[1]) for each in (staged, whole)]
     np.testing.assert_equal(*arrays)
-    models = [contents(each.run, "model/*", Path.read_bytes) for each in (staged, whole)]
-    assert len(models[0]) == 3
-    assert [name for name in models[1] if models[0][name] != models[1][name]] == []
+    # The converter orders the nodes anew in each process, so the ONNX files are compared by what they compute.
+    np.testing.assert_equal(*(archscout.load(each.run.path).outputs(TEST_TEXTS) for each in (staged, whole)))
+    np.testing.assert_equal(*(contents(each.run, "model/tokenizer.json", Path.read_bytes) for each in (staged, whole)))
 
 
 def test_resume_notices_changed_data(staged, tmp_path):

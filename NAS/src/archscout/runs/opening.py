@@ -2,11 +2,13 @@
 
 import os
 import time
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from archscout.data.corpus import Corpus, fetch_vectors, prepare_corpus
 from archscout.data.datasets import SearchData, fetch_data, load_search_data
+from archscout.data.fingerprint import fingerprint
 from archscout.data.vectors import check_vectors
 from archscout.errors import UserError
 from archscout.runs.folder import Run, check_unused
@@ -24,6 +26,11 @@ _QUICK_PREPARATION_SECONDS = 30
 class Inputs:
     data: SearchData
     corpus: Corpus
+
+    @property
+    def key(self) -> str:
+        """Changes with the data, the token ids or their vectors."""
+        return fingerprint(self.data.key, self.corpus.tokeniser.definition, zlib.crc32(self.corpus.vectors.tobytes()))
 
 
 def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run, Inputs, float]:
@@ -49,24 +56,27 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
             f"Preparing the data took {format_duration(spent)}, which leaves too little of --time to train. "
             "The prepared data is kept: run the command again, or raise --time."
         )
+    inputs = Inputs(data, corpus)
     run = Run.create(
         make_settings(with_absolute_paths(suited.model_dump(), Path())),
         out,
         data.name,
-        data_key=data.key,
+        data_key=inputs.key,
         labels=data.label_names,
         vector_width=corpus.vectors.shape[1],
         architectures=[{"name": name, "pyramid": pyramid.text()} for name, pyramid in architectures.items()],
         notes=[*data.notes, *corpus.notes],
     )
-    return run, Inputs(data, corpus), started
+    return run, inputs, started
 
 
 def load_inputs(run: Run) -> Inputs:
     data = load_search_data(run.settings.source)
-    if data.key != run.start["data_key"]:
-        raise UserError(f"The data of {run.path} has changed since that run began. Restore it, or start a new run.")
-    return Inputs(data, _corpus(run.settings, data))
+    if (inputs := Inputs(data, _corpus(run.settings, data))).key != run.start["data_key"]:
+        raise UserError(
+            f"The data or the vector file of {run.path} has changed since that run began. Restore it, or start anew."
+        )
+    return inputs
 
 
 def _read_architectures(given: tuple[str, ...]) -> dict[str, Pyramid]:

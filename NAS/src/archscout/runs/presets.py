@@ -14,6 +14,6 @@ def preset_for(data: str, window: int) -> dict[str, Any]:
     return {
         "corpus": {"stride": max(1, window // 2), "vocabulary": 500_000, "repeats": True},
         "network": {"layers": 24, "width": 32, **dropouts},
-        "training": {"batch_size": 128, "l2": 1e-5, "vector_rate": 1.0},
+        "training": {"batch_size": 128, "max_rate": 0.005, "l2": 1e-5, "vector_rate": 1.0},
         "retrain": {"passes": 10, "batch_size": 128 if data.lower() == "sst-b" else 256, "joint": 3, "ngrams": False},
     }

@@ -27,7 +27,9 @@ class Selection:
     def __init__(self, shop: Workshop, limits: Limits) -> None:
         self._shop, self._limits, self._settings = shop, limits, shop.settings
         self.trained = load_trained(shop.run)
-        self._early_losses: list[float] = []
+        earlier = [entry for entry in shop.run.entries("trained") if entry["early_loss"] is not None]
+        self._early_losses: list[float] = [entry["early_loss"] for entry in earlier]
+        self._dropped = [Candidate.from_json(entry) for entry in earlier if entry["dropped"]]
 
     @property
     def ranked(self) -> list[Trained]:
@@ -82,7 +84,7 @@ class Selection:
         return tried
 
     def _has(self, candidate: Candidate) -> bool:
-        return any(each.candidate == candidate for each in self.trained)
+        return candidate in self._dropped or any(each.candidate == candidate for each in self.trained)
 
     def _try(self, stage: str, candidate: Candidate, passes: float, seconds: float, may_drop: bool = False) -> None:
         try:
@@ -91,7 +93,7 @@ class Selection:
             self._shop.run.note(f"Training {candidate.name} diverged at the rate {candidate.point.rate}.")
 
     def _train(self, stage: str, candidate: Candidate, passes: float, seconds: float, may_drop: bool = False) -> None:
-        shop, dropped = self._shop, False
+        shop, dropped, early_loss = self._shop, False, None
         training = shop.start(
             candidate, shop.corpus.train, passes, self._settings.seed, seconds - self.overhead(candidate)
         )
@@ -99,7 +101,7 @@ class Selection:
             shop.advance(training, candidate, _CHECKED_AT)
             scores, earlier = shop.scores(training.validation_logits()), self._early_losses
             dropped = scores.loss > (median(earlier) if len(earlier) >= _CHECKS_BEFORE_DROPPING else math.inf)
-            earlier.append(scores.loss)
+            earlier.append(early_loss := scores.loss)
         if not dropped:
             shop.advance(training, candidate)
             logits = training.validation_logits()
@@ -107,7 +109,7 @@ class Selection:
             network = None if self._settings.retrain.refit else training.network()
             self.trained.append(Trained(candidate, min(passes, training.passes), scores, logits, network))
             self.trained[-1].save(shop.run, len(self.trained) - 1)
-        figures = {"passes": training.passes, "seconds": training.seconds, "dropped": dropped}
+        figures = {"passes": training.passes, "seconds": training.seconds, "early_loss": early_loss, "dropped": dropped}
         shop.run.journal().add("trained", stage=stage, **candidate.as_json(), **asdict(scores), **figures)
 
 

@@ -91,7 +91,7 @@ class RetrainSettings(_Section):
 class GridSettings(_Section):
     """The shortlist trains with the first value of each."""
 
-    rate: Annotated[tuple[Annotated[float, Field(gt=0)], ...], _Several] = Field((0.005,), min_length=1, max_length=16)
+    rate: Annotated[tuple[Annotated[float, Field(gt=0)], ...], _Several] = Field((0.015,), min_length=1, max_length=16)
     width: Annotated[tuple[Width, ...], _Several] = Field((32,), min_length=1, max_length=16)
     dropout: Annotated[tuple[Annotated[float, Field(ge=0)], ...], _Several] = Field((1,), min_length=1, max_length=16)
     l2: Annotated[tuple[Annotated[float, Field(ge=0)], ...], _Several] = Field((2e-6,), min_length=1, max_length=16)
@@ -157,7 +157,7 @@ class Settings(_Section):
     def _consistent(self) -> Self:
         if self.rounds and self.rounds < self.round.warm_up:
             raise ValueError(f"{self.rounds} rounds end before round.warm_up ({self.round.warm_up}) lets any be scored")
-        highest = max(rate for name, rate in self.network if name.endswith("_dropout"))
+        highest = self.network.highest_drop_rate
         if max(self.grid.dropout) > 1 and highest * max(self.grid.dropout) > _HIGHEST_DROP_RATE:
             raise ValueError(f"grid.dropout multiplies a drop rate of {highest} to more than {_HIGHEST_DROP_RATE}")
         if self.architectures and self.until == "search":

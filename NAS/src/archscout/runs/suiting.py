@@ -18,7 +18,7 @@ _TRAININGS_IN_THE_TIME = 12
 _PATIENCE_SECONDS = 3600  # stands in for a time limit where there is none
 _ROUNDS_IN_THE_SEARCH = 5
 _BATCH_TOKENS = 1500
-_FEWEST_TRAINING_STEPS, _FEWEST_STEPS_IN_A_PASS = 300, 20
+_FEWEST_TRAINING_STEPS, _STEPS_PER_CLASS, _FEWEST_STEPS_IN_A_PASS = 250, 10, 20
 # With fewer tokens, tuning pretrained vectors overfits, and leaves those of unseen words out of step.
 _TOKENS_TO_TUNE_VECTORS = 1e6
 _VALIDATION_TOKENS_PER_SECOND, _FEWEST_VALIDATION_EXAMPLES = 1000, 500
@@ -39,7 +39,8 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
     own = given.model_dump(exclude_unset=True)
     examples, tokens = len(corpus.train), given.corpus.windows.tokens(corpus.train.lengths)
     batch = int(min(np.clip(_BATCH_TOKENS * examples / tokens, 12, 128), max(8, examples / _FEWEST_STEPS_IN_A_PASS)))
-    passes = float(np.clip(round(_FEWEST_TRAINING_STEPS * batch / examples), 4, 30))
+    steps = _FEWEST_TRAINING_STEPS + _STEPS_PER_CLASS * len(corpus.label_names)
+    passes = float(np.clip(round(steps * batch / examples), 4, 30))
     layers, width = _size(given, tokens, passes, depth)
     suited: dict[str, Any] = {
         "network": {"layers": layers, "width": width},
@@ -104,8 +105,8 @@ def _grid(settings: Settings, tune: bool = False, other_widths: bool = False) ->
     first = PUBLISHED_POINT if settings.preset else first
     grid: dict[str, list[float]] = {name: [value] for name, value in first._asdict().items()}
     if tune:
-        grid["rate"].append(2 * first.rate)
-        grid["dropout"].append(0.5)
+        grid["rate"].append(settings.training.max_rate if settings.preset else round(first.rate / 3, 9))
+        grid["dropout"].append(1.8 if settings.network.highest_drop_rate <= 0.4 else 0.5)
     if tune and settings.seconds:
         grid["l2"].append(1e-4)
         if other_widths and not settings.max_latency:

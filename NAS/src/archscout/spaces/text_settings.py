@@ -19,8 +19,12 @@ class TextSpaceSettings(BaseModel):
     layers: int = Field(24, ge=1, le=MOST_LAYERS)
     width: Width = 32
     window: int = Field(5, ge=1)
-    embedding_dropout: DropRate = 0.5
-    conv_dropout: DropRate = 0.2
-    gru_dropout: DropRate = 0.2
-    attention_dropout: DropRate = 0.2
+    embedding_dropout: DropRate = 0.3
+    conv_dropout: DropRate = 0.1
+    gru_dropout: DropRate = 0.1
+    attention_dropout: DropRate = 0.1
     head_dropout: DropRate = 0.0
+
+    @property
+    def highest_drop_rate(self) -> float:
+        return max(rate for name, rate in self if name.endswith("_dropout"))

@@ -11,7 +11,7 @@ class Recipe(BaseModel):
 
     batch_size: int = Field(128, ge=1, le=16_384)  # a mean: a batch is a fixed number of packed rows
     optimizer: Literal["adam", "momentum"] = "adam"
-    max_rate: float = Field(0.005, gt=0)
+    max_rate: float = Field(0.015, gt=0)
     min_rate: float = Field(0.0001, ge=0)
     period: float = Field(10, ge=0.01)  # passes over the data until the first restart
     period_growth: float = Field(2, ge=1)
