@@ -121,7 +121,11 @@ def test_another_process_goes_on_from_the_finished_trainings(tmp_path):
     shop, selection = selecting(run, lambda _: 0.7)
     selection.shortlist(CANDIDATES[:3], PASSES, math.inf)
     assert shop.started == CANDIDATES[2:3]
-    assert [each.candidate for each in selection.ranked] == CANDIDATES[:3]
+    assert [each.candidate for each in selection.ranked] == CANDIDATES[:2]  # the third is behind those, and is dropped
+    shop, selection = selecting(run, lambda _: 0.9)
+    selection.shortlist(CANDIDATES[:4], PASSES, math.inf)
+    assert shop.started == CANDIDATES[3:4]
+    assert [each.candidate for each in selection.ranked] == [CANDIDATES[3], *CANDIDATES[:2]]
 
 
 def test_raising_the_size_limit_excludes_no_candidate(tmp_path):

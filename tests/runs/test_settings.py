@@ -54,7 +54,7 @@ def test_until_ends_the_stages_and_given_architectures_skip_the_search():
         ({"max_latency": "0ms"}, "more than zero"),
         ({"grid.width": [32, 30]}, "grid.width.*multiple of 4"),
         ({"grid.rate": []}, "grid.rate"),
-        ({"grid.dropout": [1, 2]}, "grid.dropout multiplies"),
+        ({"grid.dropout": [1, 4]}, "grid.dropout multiplies"),
         ({"corpus.stride": 65}, "would skip tokens"),
     ],
 )
