@@ -21,7 +21,7 @@ ORIGINAL_SCORE, TIME_LIMIT, MEMORY_LIMIT = 0.44, 20 * 60, 3.0
 def run(seed: int) -> list[Case]:
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "run")
-        command = [ARCHSCOUT, "search", "--nni", "--until=search", f"--config={CONFIG}", f"--out={out}"]
+        command = [ARCHSCOUT, "search", "--nni", "--until=search", "--time=10m", f"--config={CONFIG}", f"--out={out}"]
         search = subprocess.Popen([*command, f"--seed={seed}"], stdout=sys.stderr)
         resident = proportional = 0
         while search.poll() is None:
