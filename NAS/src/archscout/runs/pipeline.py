@@ -22,7 +22,7 @@ from archscout.runs.testing import score_on_test
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architectures import write_architecture
 
-_SHORTLIST_SHARE = 0.55  # of the time for selection
+_GRID_SHARE = 0.45  # of the time for selection, at most
 # Members that are each this short of time still gain more from one another than they lose.
 _SQUEEZE = 0.8
 _FOLDING_SECONDS = 1.0
@@ -54,9 +54,11 @@ class _Pipeline:
         if self._given:
             self._limits.check(candidates)
         plan, deadline = self._plan(candidates[0])
-        if "grid" in self._stages and settings.grid.points > 1:
-            deadline = time.time() + _SHORTLIST_SHARE * (deadline - time.time())
         passes = settings.retrain.passes * plan.selection_share_of_passes
+        if "grid" in self._stages:
+            trainings = (settings.grid.points - 1) * max(self._given, 1)
+            whole_grid = trainings * self._selection.seconds_for(candidates[0], passes)
+            deadline -= min(whole_grid, _GRID_SHARE * (deadline - time.time()))
         if self._given:
             self._selection.train_all(candidates, passes, deadline)
         else:
