@@ -2,8 +2,9 @@ BIN := .venv/bin
 
 .PHONY: test lint format setup requirements
 
+# Reordering would leave the few slow tests of NNI for last, with one process idle.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .
