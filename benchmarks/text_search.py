@@ -12,7 +12,7 @@ from archscout.data.datasets import Source, load_search_data
 from archscout.data.packing import Windows
 from archscout.evaluators.bench import Bench
 from archscout.evaluators.shared_weights import SharedWeights
-from archscout.spaces.text_settings import TextSpaceSettings
+from archscout.spaces.settings import TextSpaceSettings
 from archscout.training.recipe import Recipe
 from cases import Case
 from general_controller.strategies import make_strategy

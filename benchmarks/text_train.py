@@ -15,7 +15,7 @@ from archscout.data.packing import Windows
 from archscout.evaluators.bench import Bench
 from archscout.evaluators.stand_alone import Training
 from archscout.spaces.architectures import read_architecture
-from archscout.spaces.text_settings import TextSpaceSettings
+from archscout.spaces.settings import TextSpaceSettings
 from archscout.training.recipe import GridPoint, Recipe
 from cases import Case
 from reference import BASELINE, UNTIMED_STEPS, compare, rate, save_work, torch_python

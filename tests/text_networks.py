@@ -3,8 +3,8 @@
 import numpy as np
 
 from archscout.spaces.pyramid import read_pyramid
+from archscout.spaces.settings import TextSpaceSettings
 from archscout.spaces.text import text_space
-from archscout.spaces.text_settings import TextSpaceSettings
 
 NO_DROPOUT = {f"{name}_dropout": 0 for name in ("embedding", "conv", "gru", "attention", "head")}
 

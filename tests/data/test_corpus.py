@@ -187,6 +187,6 @@ def test_real_sst_keeps_its_own_tokens_and_is_well_covered_by_glove(real_data):
     data = load_search_data(Source("sst"))
     corpus = prepare(data, vectors=None, max_length=64)
     assert (len(corpus.train), corpus.train.lengths.max(), corpus.seen - 2) == (318_582, 52, 18_280)
-    assert decoded(corpus, corpus.train) == data.train.texts()
+    assert decoded(corpus, corpus.train) == data.train.items()
     assert corpus.vectors[corpus.tokeniser.words.index(",")][:2] == pytest.approx([-0.082752, 0.67204])
     assert (np.abs(corpus.vectors).max(axis=1) > 0.25)[corpus.train.tokens].mean() > 0.98

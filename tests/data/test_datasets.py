@@ -34,7 +34,7 @@ def reviews(count, labels=("bad", "good"), first=0):
 
 
 def labelled(examples, names):
-    return [(text, names[label]) for text, label in zip(examples.texts(), examples.labels, strict=True)]
+    return [(text, names[label]) for text, label in zip(examples.items(), examples.labels, strict=True)]
 
 
 def test_a_file_is_split_three_ways_and_nothing_is_lost(write, monkeypatch):
@@ -44,7 +44,7 @@ def test_a_file_is_split_three_ways_and_nothing_is_lost(write, monkeypatch):
     assert data.notes[-1] == "My-reviews: 2 classes; 64 training, 16 validation and 20 test examples."
     splits = data.train, data.validation, test
     assert sorted(row for split in splits for row in labelled(split, data.label_names)) == sorted(reviews(100))
-    assert (data.test_examples, data.test_characters) == (20, sum(map(len, test.texts())))
+    assert (data.test_examples, data.test_size) == (20, sum(map(len, test.items())))
     assert (data.columns, data.default_vectors) == (COLUMNS, "auto")
     assert data.added_for_refit is data.validation
 
@@ -139,7 +139,7 @@ def test_the_store_is_private_and_saves_reading_the_file_again(write, cache, mon
     first = load_search_data(source)
     monkeypatch.delattr(own_data, "read_labelled")
     second = load_search_data(source)
-    assert (second.key, second.notes, second.train.texts()) == (first.key, first.notes, first.train.texts())
+    assert (second.key, second.notes, second.train.items()) == (first.key, first.notes, first.train.items())
     assert [path.stat().st_mode & 0o077 for path in cache.rglob("*")] == [0, 0, 0]
 
 
@@ -167,7 +167,7 @@ def test_a_cut_off_store_is_refused_and_then_made_again(write, cache):
     with pytest.raises(UserError, match="damaged"):
         load_search_data(source)
     texts.unlink()
-    assert len(load_test(source).texts()) == 4
+    assert len(load_test(source).items()) == 4
 
 
 def test_a_cache_that_cannot_be_written_is_named(write, cache):
@@ -179,7 +179,7 @@ def test_a_cache_that_cannot_be_written_is_named(write, cache):
 def test_lists_are_split_like_a_file(write):
     data = load_search_data(Source(store_in_memory_data(reviews(50))))
     assert data.name == "table"
-    assert data.validation.texts() == load_search_data(Source(write(reviews(50)))).validation.texts()
+    assert data.validation.items() == load_search_data(Source(write(reviews(50)))).validation.items()
 
 
 def test_evaluation_streams_the_whole_file(write):

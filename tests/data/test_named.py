@@ -14,7 +14,7 @@ from archscout.errors import UserError
 
 
 def labelled(examples):
-    return list(zip(examples.texts(), examples.labels.tolist(), strict=True))
+    return list(zip(examples.items(), examples.labels.tolist(), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def test_sst_has_its_published_sizes(real_data, name, sizes):
 
 
 def test_sst_words_are_set_apart_by_ascii_spaces_only(real_data):
-    words = {word for text in load_search_data(Source("sst")).train.texts() for word in text.split(" ")}
+    words = {word for text in load_search_data(Source("sst")).train.items() for word in text.split(" ")}
     assert len(words) == 18_280
     assert any("\xa0" in word for word in words)
 
@@ -37,7 +37,7 @@ def test_binary_sst_keeps_the_polar_phrases_of_a_neutral_sentence(tiny_data):
     assert (data.name, data.label_names) == ("sst-b", ("negative", "positive"))
     assert labelled(data.train)[3:7] == [("The mess", 0), ("mess", 0), ("still sings", 1), ("sings", 1)]
     assert labelled(data.validation) == [("The shines", 1), ("film flops", 0)]
-    assert data.added_for_refit.texts() == ["The shines", "shines", "film flops", "flops"]
+    assert data.added_for_refit.items() == ["The shines", "shines", "film flops", "flops"]
     assert labelled(load_test(Source("sst-b"))) == [("The dazzles", 1)]
 
 
@@ -87,7 +87,7 @@ def test_each_published_set_has_its_config():
 def test_demo_splits_are_disjoint_balanced_and_free_of_duplicates():
     data = load_search_data(Source("demo"))
     splits = data.train, data.validation, load_test(Source("demo"))
-    sentences = [text for split in splits for text in split.texts()]
+    sentences = [text for split in splits for text in split.items()]
     assert len(set(sentences)) == len(sentences) > 3000
     assert all(text == text.lower() for text in sentences)
     for split in splits:
@@ -96,12 +96,12 @@ def test_demo_splits_are_disjoint_balanced_and_free_of_duplicates():
 
 
 def test_demo_is_the_same_in_another_process_and_imports_nothing_heavy(monkeypatch, tmp_path):
-    expected = load_test(Source("demo")).texts()
+    expected = load_test(Source("demo")).items()
     monkeypatch.setenv("PYTHONHASHSEED", "1")
     monkeypatch.setenv("ARCHSCOUT_CACHE", str(tmp_path))
     script = (
         "import sys; from archscout.data.datasets import Source, load_test; "
-        "print(*load_test(Source('demo')).texts(), sep='\\n'); "
+        "print(*load_test(Source('demo')).items(), sep='\\n'); "
         "assert not {'imaplib', 'poplib', 'pooch', 'requests', 'scipy', 'pyarrow'} & set(sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).splitlines() == expected

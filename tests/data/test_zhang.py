@@ -54,8 +54,8 @@ def test_the_published_test_stays_whole_and_validation_comes_from_training(insta
     install("yelp-b", rows(50), rows(6))
     data = load_search_data(Source("yelp-b"))
     assert (len(data.train), np.bincount(data.validation.labels).tolist()) == (40, [5, 5])
-    assert sorted(data.train.texts() + data.validation.texts()) == sorted(f"review {number}" for number in range(50))
-    assert load_test(Source("yelp-b")).texts() == [f"review {number}" for number in range(6)]
+    assert sorted(data.train.items() + data.validation.items()) == sorted(f"review {number}" for number in range(50))
+    assert load_test(Source("yelp-b")).items() == [f"review {number}" for number in range(6)]
     assert "not the full yelp-b: its train file gives 50 examples and the published one 560,000" in data.notes[0]
 
 

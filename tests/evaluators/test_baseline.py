@@ -44,7 +44,7 @@ def test_it_learns_and_predicts_in_order_across_chunks(language, monkeypatch):
 
     monkeypatch.setattr(baseline, "_SCORES_AT_ONCE", 60)
     test = examples_of(labels, language, 2)
-    texts = test.texts()
+    texts = test.items()
     predicted = fitted.predict(replace(test, read_store=lambda: [texts[:50], texts[50:]]))
     assert predicted.dtype == np.int32
     assert predicted.tolist() == labels.tolist()

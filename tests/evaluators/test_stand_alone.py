@@ -11,7 +11,7 @@ from archscout.data.packing import Windows
 from archscout.evaluators.bench import SCORING_TOKENS, Bench
 from archscout.evaluators.stand_alone import Training
 from archscout.spaces.pyramid import read_pyramid
-from archscout.spaces.text_settings import TextSpaceSettings
+from archscout.spaces.settings import TextSpaceSettings
 from archscout.spaces.trained import TrainedNetwork
 from archscout.training.recipe import GridPoint, Recipe
 from texts import encoded, keyword_corpus, padded

@@ -11,7 +11,7 @@ from archscout.models.delivery import Parts
 from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel
 from archscout.spaces.pyramid import read_pyramid
-from archscout.spaces.text_settings import TextSpaceSettings
+from archscout.spaces.settings import TextSpaceSettings
 from archscout.spaces.trained import TrainedNetwork
 
 LABELS = ("10", "2", "spam")

@@ -11,7 +11,7 @@ from archscout.runs.limits import Limits
 from archscout.runs.selection import Selection
 from archscout.runs.workshop import Workshop
 from archscout.spaces.pyramid import read_pyramid
-from archscout.spaces.text_settings import OPERATIONS
+from archscout.spaces.settings import OPERATIONS
 from archscout.training.recipe import GridPoint
 from archscout.training.trainer import DivergedError
 from small_runs import CORPUS, INPUTS, keyword_run

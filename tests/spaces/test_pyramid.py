@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from archscout.errors import UserError
 from archscout.spaces.architectures import read_architecture, write_architecture
 from archscout.spaces.pyramid import Pyramid, read_pyramid
+from archscout.spaces.settings import TextSpaceSettings
 from archscout.spaces.text import text_space
-from archscout.spaces.text_settings import TextSpaceSettings
 from general_controller.decisions import ArchitectureError
 
 ROWS = ((0, 5), (0, 7, 1), (1, 3, 0, 1))

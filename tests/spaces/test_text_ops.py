@@ -6,9 +6,9 @@ import pytest
 import tensorflow as tf
 
 from archscout.networks.blocks import Context, Layout, Noise
+from archscout.spaces.settings import OPERATIONS, TextSpaceSettings
 from archscout.spaces.text import operations
 from archscout.spaces.text_ops import MultiPathHead, Normalise
-from archscout.spaces.text_settings import OPERATIONS, TextSpaceSettings
 from text_networks import NO_DROPOUT, scramble
 
 WIDTH = 8

@@ -7,8 +7,8 @@ from archscout.data.packing import NO_LABEL
 from archscout.networks.fixed import count_parameters
 from archscout.spaces.architectures import read_architecture
 from archscout.spaces.pyramid import Pyramid
+from archscout.spaces.settings import OPERATIONS, TextSpaceSettings
 from archscout.spaces.text import text_space
-from archscout.spaces.text_settings import OPERATIONS, TextSpaceSettings
 from general_controller.strategies import make_strategy
 from text_networks import EVERY_OPERATION, scramble, small_space
 from texts import one_batch, padded, random_texts

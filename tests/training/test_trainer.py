@@ -104,7 +104,7 @@ import numpy as np
 from archscout.data.packing import Windows
 from archscout.evaluators.bench import Bench
 from archscout.evaluators.shared_weights import SharedWeights
-from archscout.spaces.text_settings import TextSpaceSettings
+from archscout.spaces.settings import TextSpaceSettings
 from archscout.training.recipe import Recipe
 from texts import keyword_corpus
 

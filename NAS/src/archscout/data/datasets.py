@@ -41,7 +41,7 @@ class SearchData:
     validation: Examples
     added_for_refit: Examples  # the validation set; for SST, the phrases of its sentences
     test_examples: int
-    test_characters: int
+    test_size: int
     columns: Columns  # as resolved
     default_vectors: str
     pretokenised: bool  # words are already set apart by ASCII spaces
@@ -78,7 +78,7 @@ def load_search_data(source: Source) -> SearchData:
         validation=validation,
         added_for_refit=store.splits.get("refit", validation),
         test_examples=len(test) if test else 0,
-        test_characters=test.characters if test else 0,
+        test_size=test.size if test else 0,
         columns=store.columns,
         default_vectors=entry.default_vectors if entry else "auto",
         pretokenised=entry.pretokenised if entry else False,

@@ -1,23 +1,24 @@
-"""Labelled texts, before any tokeniser has seen them."""
+"""Labelled texts or images, as they are stored."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 Split = Literal["train", "validation", "test"]
+Item = Any  # a text, or an image as a uint8 array (height, width, channels)
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Some rows of a store of texts. The texts are read when asked for, so that millions take little memory."""
+    """Some rows of a store. The items are read when asked for, so that millions take little memory."""
 
-    read_store: Callable[[], Iterable[Sequence[str]]]  # every text of the store, in order, a chunk at a time
+    read_store: Callable[[], Iterable[Sequence[Item]]]  # every item of the store, in order, a chunk at a time
     rows: NDArray[np.int64]  # ascending
     labels: NDArray[np.int32]
-    sizes: NDArray[np.int32]  # in characters
+    sizes: NDArray[np.int32]  # a text's characters, or an image's pixels
 
     @classmethod
     def of(cls, texts: Sequence[str], labels: Sequence[int] | NDArray[np.integer]) -> "Examples":
@@ -28,10 +29,10 @@ class Examples:
         return len(self.labels)
 
     @property
-    def characters(self) -> int:
+    def size(self) -> int:
         return int(self.sizes.sum())
 
-    def chunks(self) -> Iterator[list[str]]:
+    def chunks(self) -> Iterator[list[Item]]:
         offset = 0
         for chunk in self.read_store():
             first, last = np.searchsorted(self.rows, [offset, offset + len(chunk)])
@@ -39,17 +40,20 @@ class Examples:
                 yield [chunk[row] for row in (self.rows[first:last] - offset).tolist()]
             offset += len(chunk)
 
-    def texts(self) -> list[str]:
-        return [text for chunk in self.chunks() for text in chunk]
+    def items(self) -> list[Item]:
+        return [item for chunk in self.chunks() for item in chunk]
 
     def select(self, chosen: NDArray[np.bool_] | NDArray[np.integer]) -> "Examples":
         """The chosen examples, in the order they have here."""
         kept = np.flatnonzero(chosen) if chosen.dtype == bool else np.sort(chosen)
         return replace(self, rows=self.rows[kept], labels=self.labels[kept], sizes=self.sizes[kept])
 
-    def sample(self, characters: int, seed: int = 0) -> "Examples":
+    def sample(self, size: int, seed: int = 0) -> "Examples":
         """A random part of about this size, or all if they are no larger."""
-        if self.characters <= characters:
-            return self
-        order = np.random.default_rng(seed).permutation(len(self))
-        return self.select(order[: np.searchsorted(np.cumsum(self.sizes[order]), characters) + 1])
+        return self if self.size <= size else self.select(random_part(self.sizes, size, np.random.default_rng(seed)))
+
+
+def random_part(sizes: NDArray[np.integer], total: float, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Shuffled row numbers, up to the one with which their sizes reach `total`."""
+    order = rng.permutation(len(sizes))
+    return order[: np.searchsorted(np.cumsum(sizes[order]), total) + 1]

@@ -49,7 +49,7 @@ def write_tokens(folder: Path, vocabulary: Vocabulary, parts: Sequence[Examples]
     with (
         replacing(folder / _TOKENS) as draft,
         draft.open("wb") as file,
-        byte_progress("Tokenising", sum(part.characters for part in parts)) as report,
+        byte_progress("Tokenising", sum(part.size for part in parts)) as report,
     ):
         for part in parts:
             done = 0

@@ -106,6 +106,6 @@ def _is_english(data: "SearchData") -> bool:
     """Remembered, because drawing even a small sample reads through all the texts."""
     with cache_entry("language", data.key) as folder:
         if (known := read_json(folder / "language.json")) is None:
-            known = {"english": is_english(data.train.sample(_LANGUAGE_SAMPLE_CHARACTERS).texts())}
+            known = {"english": is_english(data.train.sample(_LANGUAGE_SAMPLE_CHARACTERS).items())}
             write_json(folder / "language.json", known)
     return known["english"]

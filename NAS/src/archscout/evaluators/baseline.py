@@ -35,14 +35,14 @@ class TfidfBaseline:
     """Chooses C on validation, then fits again with the examples added for the refit.
 
     It learns from a random sample where `seconds` or a gigabyte of memory would not do for all: `rows_used` of
-    `rows_available`. `validation_predictions` come from before the refit. `seconds_per_character` is for `predict`.
+    `rows_available`. `validation_predictions` come from before the refit. `seconds_per_size` is for `predict`.
     """
 
     def __init__(self, data: SearchData, balanced: bool, seconds: float | None) -> None:
         deadline = monotonic() + (math.inf if seconds is None else seconds)
         train, added = _affordable(data, balanced, deadline)
-        validation = data.validation.sample(max(train.characters // 2, _TIMED_CHARACTERS))
-        counts, validation_counts = _count(train.texts()), _count(validation.texts())
+        validation = data.validation.sample(max(train.size // 2, _TIMED_CHARACTERS))
+        counts, validation_counts = _count(train.items()), _count(validation.items())
 
         tfidf, score = _Tfidf(counts, len(data.label_names)), macro_f1 if balanced else accuracy
         features, validation_features = tfidf(counts), tfidf(validation_counts)
@@ -62,7 +62,7 @@ class TfidfBaseline:
             self.validation_predictions = self.predict(data.validation)
 
         counted = data.added_for_refit is data.validation and len(added) == len(validation) == len(data.validation)
-        counts = sparse.vstack([counts, validation_counts if counted else _count(added.texts())])
+        counts = sparse.vstack([counts, validation_counts if counted else _count(added.items())])
         self._tfidf = _Tfidf(counts, len(data.label_names))
         self._svm = _fit(self._tfidf(counts), np.concatenate([train.labels, added.labels]), best_c, balanced)
         self.rows_used = len(train) + len(added)
@@ -70,7 +70,7 @@ class TfidfBaseline:
 
         timed, began = train.sample(_TIMED_CHARACTERS), monotonic()
         self.predict(timed)
-        self.seconds_per_character = (monotonic() - began) / max(timed.characters, 1)
+        self.seconds_per_size = (monotonic() - began) / max(timed.size, 1)
 
     def predict(self, examples: Examples) -> NDArray[np.int32]:
         predicted = np.empty(len(examples), np.int32)
@@ -128,21 +128,21 @@ def _affordable(data: SearchData, balanced: bool, deadline: float) -> tuple[Exam
     """The same share of the training examples and of those added for the refit, in memory."""
     parts = data.train, data.added_for_refit
     # A pass over a large store is slow, so any smaller sample is drawn from this one.
-    train, added = (Examples.of(part.texts(), part.labels) for part in _shrunk(*parts, _MOST_CHARACTERS))
+    train, added = (Examples.of(part.items(), part.labels) for part in _shrunk(*parts, _MOST_CHARACTERS))
     if deadline == math.inf:
         return train, added
     classes = len(data.label_names)
     timed, began = train.sample(_TIMED_CHARACTERS), monotonic()
-    counts = _count(timed.texts())
+    counts = _count(timed.items())
     features, counted = _Tfidf(counts, classes)(counts), monotonic()
     # The SVM fits one class after another, so a few tell the time for all.
     _fit(features, timed.labels % _TIMED_CLASSES, _C_VALUES[0], balanced)
     fitting = (monotonic() - counted) * max(classes / _TIMED_CLASSES, 1)
-    counting, fitting = (taken / max(timed.characters, 1) for taken in (counted - began, fitting))
-    left = deadline - monotonic() - counting * data.validation.characters
-    return _shrunk(train, added, max(left / (counting + _FITS * fitting), timed.characters))
+    counting, fitting = (taken / max(timed.size, 1) for taken in (counted - began, fitting))
+    left = deadline - monotonic() - counting * data.validation.size
+    return _shrunk(train, added, max(left / (counting + _FITS * fitting), timed.size))
 
 
 def _shrunk(train: Examples, added: Examples, characters: float) -> tuple[Examples, Examples]:
-    share = characters / max(train.characters + added.characters, 1)
-    return train.sample(math.ceil(share * train.characters)), added.sample(math.ceil(share * added.characters))
+    share = characters / max(train.size + added.size, 1)
+    return train.sample(math.ceil(share * train.size)), added.sample(math.ceil(share * added.size))

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from archscout.data.corpus import Corpus, EncodedTexts
 from archscout.data.packing import Batch, BatchShape, Windows, pack
 from archscout.networks.stack import Stack, Wiring
+from archscout.spaces.settings import TextSpaceSettings
 from archscout.spaces.text import text_space
-from archscout.spaces.text_settings import TextSpaceSettings
 from archscout.training.recipe import Recipe
 from archscout.training.trainer import StackTrainer, TrainingStep
 from general_controller.decisions import Genes

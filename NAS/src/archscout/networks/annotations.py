@@ -117,7 +117,7 @@ def skip_choice(
 
 
 def value_choice(name: str, options: Sequence[Value]) -> Value:
-    """One of some plain values, such as a width. A space that uses it cannot share weights."""
+    """One of some plain values, such as a width. A space of Keras layers that uses it cannot share weights."""
     decision = Decision(name, "value", tuple(map(str, options)))
     _current().decide(decision)
     return options[_current().value(decision)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import keras
 
@@ -11,10 +12,13 @@ from general_controller.decisions import ArchitectureError, Choices, Decision
 
 
 def build_fixed(declare: Declaration, choices: Choices) -> keras.Model:
+    return keras.Model(*follow(declare, choices))
+
+
+def follow(declare: Declaration, choices: Choices) -> tuple[Any, Tensor]:
     """Run the declaration again and follow only the chosen branches, so that a choice is free to change shapes."""
     with _Follower(choices).listening():
-        inputs, output = declare()
-    return keras.Model(inputs, output)
+        return declare()
 
 
 def count_parameters(model: keras.Model) -> int:

@@ -1,4 +1,4 @@
-"""The graph that annotations record: every branch of every choice, as one Keras graph."""
+"""The graph that annotations record: every branch of every choice, in Keras tensors or in symbols."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +8,10 @@ from typing import Any
 import keras
 
 from archscout.networks.annotations import Builder, Selection, Tensor
+from archscout.networks.symbols import Symbol
 from general_controller.decisions import Choices, Decision
 
-# Builds a network from fresh `keras.Input`s, and returns those inputs and its output.
+# Builds a network from fresh `keras.Input`s or a fresh `Symbol`, and returns those inputs and its output.
 Declaration = Callable[[], tuple[Any, Tensor]]
 
 
@@ -24,6 +25,8 @@ class Step:
 
     @classmethod
     def making(cls, tensor: Tensor) -> "Step":
+        if isinstance(tensor, Symbol):
+            return cls(tensor.made_by, list(tensor.inputs), None)
         # Keras has no public way to walk a graph. This class is the only place that relies on its private one.
         operation, node_index, _ = tensor._keras_history
         node = operation._inbound_nodes[node_index]
@@ -31,7 +34,9 @@ class Step:
 
     @property
     def selection(self) -> Selection | None:
-        return self.operation.selection if isinstance(self.operation, _Select) else None
+        if isinstance(self.operation, _Select):
+            return self.operation.selection
+        return self.operation if isinstance(self.operation, Selection) else None
 
     def repeat(self, values: dict[int, Tensor]) -> None:
         """Call the operation again on what `values` holds for its inputs, and add its outputs to `values`."""
@@ -58,16 +63,8 @@ class Graph:
     @cached_property
     def steps(self) -> list[tuple[Tensor, Step]]:
         """Every tensor with the step that makes it, each after its inputs."""
-        ordered, seen = [], set()
-        stack = [(self.output, False)]
-        while stack:
-            tensor, inputs_done = stack.pop()
-            if inputs_done:
-                ordered.append((tensor, Step.making(tensor)))
-            elif id(tensor) not in seen:
-                seen.add(id(tensor))
-                stack += [(tensor, True), *((source, False) for source in reversed(Step.making(tensor).inputs))]
-        return ordered
+        tensors = in_running_order([self.output], lambda tensor: Step.making(tensor).inputs)
+        return [(tensor, Step.making(tensor)) for tensor in tensors]
 
     def live_steps(self, choices: Choices) -> list[tuple[Tensor, Step]]:
         """The steps that reach the output under `choices`. A selection keeps only the inputs it takes."""
@@ -88,6 +85,20 @@ class Graph:
             return choices
         live = {selection.decision for selection in selections}
         return {name: answer for name, answer in choices.items() if name in live}
+
+
+def in_running_order(outputs: list[Tensor], inputs_of: Callable[[Tensor], Sequence[Tensor]]) -> list[Tensor]:
+    """All that `outputs` are made from, each after its inputs. Networks are too deep for recursion."""
+    ordered, seen = [], set()
+    stack = [(output, False) for output in reversed(outputs)]
+    while stack:
+        tensor, inputs_done = stack.pop()
+        if inputs_done:
+            ordered.append(tensor)
+        elif id(tensor) not in seen:
+            seen.add(id(tensor))
+            stack += [(tensor, True), *((source, False) for source in reversed(inputs_of(tensor)))]
+    return ordered
 
 
 class _Select(keras.Operation):
@@ -135,6 +146,8 @@ class _Recorder(Builder):
         if any(tensor is None or tensor.shape != example.shape for tensor in tensors):
             self._cannot_share(f"the shape of the result of {name or 'merge_unused'!r} depends on the choice")
         tensors = [present[0] if tensor is None else tensor for tensor in tensors]
+        if isinstance(example, Symbol):
+            return Symbol(example.shape, selection, tuple(tensors))
         return _Select(selection).symbolic_call(tensors, like=(example.shape, example.dtype))
 
     def value(self, decision: Decision) -> int:

@@ -18,11 +18,11 @@ _MOST_CANDIDATES = 1000
 @dataclass(frozen=True)
 class Candidate:
     name: str  # an architecture's id, or the name it was given by
-    pyramid: Pyramid
+    architecture: Pyramid
     point: GridPoint
 
     def as_json(self) -> dict[str, Any]:
-        return {"name": self.name, "architecture": self.pyramid.text(), **self.point._asdict()}
+        return {"name": self.name, "architecture": self.architecture.text(), **self.point._asdict()}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Candidate":

@@ -17,7 +17,7 @@ from archscout.runs.candidates import Candidate
 from archscout.runs.sizes import NetworkSize, estimated_bytes
 from archscout.runs.workshop import Workshop
 from archscout.spaces.pyramid import Pyramid
-from archscout.spaces.text_settings import OPERATIONS
+from archscout.spaces.settings import OPERATIONS
 from archscout.spaces.trained import TrainedNetwork
 
 # Of the words in training. The rarest may give way to a size limit, but no more.
@@ -74,7 +74,7 @@ class Limits:
                 continue
             slow.append(candidate)
             if len(slow) == _MOST_MISSES:
-                waiting.sort(key=lambda each: sum(_COSTS[OPERATIONS[row[1]]] for row in each.pyramid.rows))
+                waiting.sort(key=lambda each: sum(_COSTS[OPERATIONS[row[1]]] for row in each.architecture.rows))
         if not found:
             closest = min(slow, key=self._latency_of) if slow else min(candidates, key=self._size)
             self.check([closest])
@@ -92,7 +92,7 @@ class Limits:
 
     def _size(self, candidate: Candidate) -> NetworkSize:
         bench = self._shop.bench_for(candidate)
-        blocks = [*bench.stack.chosen_operations(bench.wire(candidate.pyramid.genes)), bench.stack.head]
+        blocks = [*bench.stack.chosen_operations(bench.wire(candidate.architecture.genes)), bench.stack.head]
         return NetworkSize(bench.network.layers, bench.network.width, sum(block.size for block in blocks))
 
     def _fast_enough(self, members: Sequence[Candidate]) -> bool:
@@ -101,7 +101,7 @@ class Limits:
         return sum(map(self._latency_of, members)) <= _LATENCY_MARGIN * limit
 
     def _latency_of(self, candidate: Candidate) -> float:
-        if (key := (candidate.pyramid, candidate.point.width)) not in self._latencies:
+        if (key := (candidate.architecture, candidate.point.width)) not in self._latencies:
             self._latencies[key] = self._measure([candidate])
         return self._latencies[key]
 
@@ -109,7 +109,9 @@ class Limits:
         """Deliver them untrained, which takes the same room and time, and give the latency."""
         shop, count = self._shop, len(members) + bool(self._ngrams)
         shape = len(shop.corpus.label_names), shop.corpus.tokeniser.size
-        networks = [TrainedNetwork.untrained(shop.network_of(each), each.pyramid.genes, *shape) for each in members]
+        networks = [
+            TrainedNetwork.untrained(shop.network_of(each), each.architecture.genes, *shape) for each in members
+        ]
         with tempfile.TemporaryDirectory(dir=shop.run.path, prefix=".draft-") as scratch:
             parts = self.parts(networks, self._ngrams, Mixture((1 / count,) * count, 1.0))
             deliver(parts, Path(scratch, "model"), self._settings.max_bytes)
@@ -117,4 +119,4 @@ class Limits:
 
     @cached_property
     def _texts(self) -> list[str]:
-        return self._shop.data.validation.sample(_LATENCY_CHARACTERS).texts()
+        return self._shop.data.validation.sample(_LATENCY_CHARACTERS).items()

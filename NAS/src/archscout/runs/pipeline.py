@@ -95,7 +95,7 @@ class _Pipeline:
     def _about_the_best(self) -> dict[str, Any]:
         """Of given architectures, that is the first."""
         best = (self._selection.best_of_each if self._given else self._selection.ranked)[0]
-        pyramid, space = best.candidate.pyramid, self._shop.bench_for(best.candidate).space
+        pyramid, space = best.candidate.architecture, self._shop.bench_for(best.candidate).space
         write_architecture(self._shop.run.path, pyramid, space.decisions)
         return {
             "architecture_id": space.decisions.architecture_id(pyramid.genes),
@@ -152,4 +152,4 @@ class _Pipeline:
         data, validation = self._shop.data, self._shop.corpus.validation
         tokens = data.test_examples * self._settings.corpus.windows.tokens(validation.lengths) / len(validation)
         ours = self._settings.runs * members * self._shop.scoring_seconds(typical, tokens)
-        return min(ours + self._baseline.seconds_per_character * data.test_characters, self._budget.for_the_test)
+        return min(ours + self._baseline.seconds_per_size * data.test_size, self._budget.for_the_test)

@@ -19,7 +19,7 @@ _SHORT_SHARE = 0.6
 
 
 def delivery_seconds(members: list[Candidate]) -> float:
-    return 2.0 + sum(0.5 + 0.3 * len(member.pyramid.rows) for member in members)
+    return 2.0 + sum(0.5 + 0.3 * len(member.architecture.rows) for member in members)
 
 
 def refit(

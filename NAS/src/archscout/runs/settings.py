@@ -24,7 +24,7 @@ from archscout.data.tokeniser import FEWEST_WORDS
 from archscout.errors import UserError
 from archscout.runs.presets import preset_for
 from archscout.runs.quantities import parse_duration, parse_latency, parse_size
-from archscout.spaces.text_settings import TextSpaceSettings, Width
+from archscout.spaces.settings import NetworkSettings, Width
 from archscout.training.recipe import Recipe
 from general_controller.strategies import STRATEGIES, LstmOptions
 
@@ -74,6 +74,8 @@ class CorpusSettings(_Section):
 class RoundSettings(_Section):
     steps: int = Field(1250, ge=1, le=100_000)
     warm_up: int = Field(1, ge=0)
+    passes: float = Field(1, gt=0, le=10_000)  # of a stand-alone candidate
+    stop_early: bool = True
     candidates: int = Field(200, ge=1, le=10_000)
     reward_examples: int = Field(300, ge=1)
 
@@ -117,6 +119,7 @@ class Settings(_Section):
     preset: Annotated[Literal["published"], _Keyword] | None = None
     space: Literal["text"] = "text"
     strategy: str = "lstm"
+    evaluator: Annotated[Literal["shared", "stand-alone"], _Keyword] = "shared"
     architectures: Annotated[tuple[Name, ...], _Several] | None = None  # to train, in place of a search
     time: str | None = None
     trials: int | None = Field(None, ge=1)
@@ -127,7 +130,7 @@ class Settings(_Section):
     runs: int = Field(1, ge=1, le=100)
     seed: int = Field(0, ge=0, lt=2**31)
     corpus: CorpusSettings = CorpusSettings()
-    network: TextSpaceSettings = TextSpaceSettings()
+    network: NetworkSettings = NetworkSettings()
     training: Recipe = Recipe()
     round: RoundSettings = RoundSettings()
     controller: LstmOptions = LstmOptions()

@@ -34,9 +34,9 @@ def score_on_test(run: Run, data: SearchData, baseline: TfidfBaseline, seconds: 
 
     models = [Classifier.load(run.model_path(repeat)) for repeat in range(run.settings.runs)]
     test = whole
-    if whole.characters > _ALWAYS_WHOLE_CHARACTERS:
-        pace = baseline.seconds_per_character + len(models) * _seconds_per_character(models[0], data.validation)
-        test = whole.sample(int(np.clip(seconds / pace, _ALWAYS_WHOLE_CHARACTERS, whole.characters)))
+    if whole.size > _ALWAYS_WHOLE_CHARACTERS:
+        pace = baseline.seconds_per_size + len(models) * _seconds_per_size(models[0], data.validation)
+        test = whole.sample(int(np.clip(seconds / pace, _ALWAYS_WHOLE_CHARACTERS, whole.size)))
     if len(test) < len(whole):
         run.note(f"There was time to score only {len(test):,} of {len(whole):,} test examples, drawn at random.")
 
@@ -66,8 +66,8 @@ def _figures(test: Examples, runs: list[NDArray[Any]]) -> dict[str, Any]:
     return means | ({"test_accuracy_std": stdev(accuracies), "test_accuracies": accuracies} if len(runs) > 1 else {})
 
 
-def _seconds_per_character(model: Classifier, examples: Examples) -> float:
+def _seconds_per_size(model: Classifier, examples: Examples) -> float:
     sample = examples.sample(_TIMED_CHARACTERS)
-    texts, began = sample.texts(), time.monotonic()
+    texts, began = sample.items(), time.monotonic()
     model.outputs(texts)
-    return (time.monotonic() - began) / max(sample.characters, 1)
+    return (time.monotonic() - began) / max(sample.size, 1)

@@ -14,7 +14,7 @@ from archscout.runs.candidates import Candidate, Scores
 from archscout.runs.folder import Run
 from archscout.runs.opening import Inputs
 from archscout.runs.suiting import tokens_per_second
-from archscout.spaces.text_settings import TextSpaceSettings
+from archscout.spaces.settings import TextSpaceSettings
 from archscout.training.metrics import accuracy, macro_f1
 from archscout.training.recipe import Recipe
 from archscout.training.trainer import DivergedError
@@ -40,14 +40,14 @@ class Workshop:
         return self._benches[network, recipe]
 
     def network_of(self, candidate: Candidate) -> TextSpaceSettings:
-        return candidate.pyramid.within(self.settings.network).model_copy(update={"width": candidate.point.width})
+        return candidate.architecture.within(self.settings.network).model_copy(update={"width": candidate.point.width})
 
     def bench_for(self, candidate: Candidate) -> Bench:
         return self.bench(self.network_of(candidate), self._retraining_recipe)
 
     def start(self, candidate: Candidate, texts: EncodedTexts, passes: float, seed: int, seconds: float) -> Training:
         """It ends within `seconds`, compiling aside."""
-        bench, genes = self.bench_for(candidate), candidate.pyramid.genes
+        bench, genes = self.bench_for(candidate), candidate.architecture.genes
         return Training(bench, genes, candidate.point, texts, passes, seed, max(seconds, 0.5))
 
     def advance(self, training: Training, candidate: Candidate, to: float = 1.0) -> None:
@@ -87,7 +87,7 @@ class Workshop:
         return self._usual_speed(candidate) * median(self._speeds[-5:] or self._speeds_of_the_search() or [1.0])
 
     def _usual_speed(self, candidate: Candidate) -> float:
-        return tokens_per_second(len(candidate.pyramid.rows), candidate.point.width)
+        return tokens_per_second(len(candidate.architecture.rows), candidate.point.width)
 
     def _speeds_of_the_search(self) -> list[float]:
         train, network = self.corpus.train, self.settings.network

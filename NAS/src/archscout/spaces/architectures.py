@@ -6,9 +6,10 @@ from typing import Any
 
 from archscout.errors import UserError
 from archscout.files import write_json, write_text
+from archscout.spaces.architecture import Architecture
 from archscout.spaces.pyramid import Pyramid, read_pyramid, same_name
-from archscout.spaces.text_settings import MOST_LAYERS
-from general_controller.decisions import ArchitectureError, DecisionSpace
+from archscout.spaces.settings import MOST_LAYERS, NetworkSettings
+from general_controller.decisions import ArchitectureError, DecisionSpace, Genes
 
 _FORMAT_VERSION = 1
 _LARGEST_FILE = 10_000_000
@@ -44,6 +45,14 @@ def read_architecture(name: str, window: int | None = None) -> Pyramid:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, OSError, RecursionError) as error:
         raise UserError(f"Cannot read an architecture from {path}. {error}") from error
+
+
+def from_genes(space: str, genes: Genes, settings: NetworkSettings) -> Architecture:
+    return Pyramid.from_genes(genes, settings.window)
+
+
+def from_notation(space: str, text: str) -> Architecture:
+    return read_pyramid(text)
 
 
 def is_published(name: str) -> bool:

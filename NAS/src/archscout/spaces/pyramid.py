@@ -6,10 +6,11 @@ that order, are also the architecture's genes.
 
 import re
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from archscout.spaces.text_settings import MOST_LAYERS, OPERATIONS, TextSpaceSettings
+from archscout.spaces.settings import MOST_LAYERS, OPERATIONS, NetworkSettings
 from general_controller.decisions import ArchitectureError, Genes
 
 PUBLISHED_WINDOW = 5
@@ -27,6 +28,7 @@ class Pyramid:
 
     rows: tuple[tuple[int, ...], ...]
     window: int = PUBLISHED_WINDOW
+    space: ClassVar[str] = "text"
 
     @classmethod
     def from_genes(cls, genes: Genes, window: int) -> "Pyramid":
@@ -38,8 +40,7 @@ class Pyramid:
         rows = ((r if 0 <= r < min(layer, self.window) else 0, *rest) for layer, (r, *rest) in enumerate(self.rows))
         return np.array([number for row in rows for number in row], np.int32)
 
-    def within(self, settings: TextSpaceSettings) -> TextSpaceSettings:
-        """The settings of the space that holds this architecture."""
+    def within(self, settings: NetworkSettings) -> NetworkSettings:
         return settings.model_copy(update={"layers": len(self.rows), "window": self.window})
 
     def text(self, variable: str | None = None) -> str:

@@ -9,6 +9,7 @@ from archscout.networks.annotations import Tensor, input_choice, layer_choice, s
 from archscout.networks.blocks import Block
 from archscout.networks.graph import Declaration
 from archscout.spaces.gru import BidirectionalGru
+from archscout.spaces.settings import OPERATIONS, TextSpaceSettings
 from archscout.spaces.space import Space
 from archscout.spaces.text_ops import (
     AveragePool,
@@ -19,7 +20,6 @@ from archscout.spaces.text_ops import (
     Normalise,
     SelfAttention,
 )
-from archscout.spaces.text_settings import OPERATIONS, TextSpaceSettings
 from general_controller.decisions import DecisionSpace
 
 

@@ -1,0 +1,90 @@
+"""One architecture as its units in running order, with what it costs and its form in Keras."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+
+from archscout.networks.graph import in_running_order
+from archscout.networks.symbols import Symbol, Weight
+from archscout.networks.units import WithAuxiliary
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """`heads` are logits, each with the weight of its loss. The first is the network's answer."""
+
+    source: Symbol
+    heads: tuple[tuple[Symbol, float], ...]
+
+    @classmethod
+    def ending_in(cls, source: Symbol, output: Symbol) -> "Program":
+        if isinstance(output.made_by, WithAuxiliary):
+            return cls(source, tuple(zip(output.inputs, (1.0, output.made_by.weight), strict=True)))
+        return cls(source, ((output, 1.0),))
+
+    @cached_property
+    def for_prediction(self) -> "Program":
+        """Without the auxiliary head."""
+        return Program(self.source, self.heads[:1]) if len(self.heads) > 1 else self
+
+    @cached_property
+    def steps(self) -> list[Symbol]:
+        """Every symbol that a head needs, each after its inputs."""
+        steps = in_running_order([head for head, _ in self.heads], lambda symbol: symbol.inputs)
+        steps.remove(self.source)
+        if len(names := {symbol.name for symbol in steps}) < len(steps):
+            repeated = next(name for name in names if sum(symbol.name == name for symbol in steps) > 1)
+            raise ValueError(f"Two units are named {repeated!r}. Give each its own scope.")
+        return steps
+
+    @cached_property
+    def weights_of(self) -> dict[Symbol, dict[str, Weight]]:
+        """Each step's trainable weights by their full names, as in `stem.conv_0/kernel`."""
+        own = {step: step.made_by.weights(*shapes_into(step)) for step in self.steps}
+        return {step: {f"{step.name}/{name}": weight for name, weight in own[step].items()} for step in self.steps}
+
+    @cached_property
+    def weights(self) -> dict[str, Weight]:
+        return {name: weight for own in self.weights_of.values() for name, weight in own.items()}
+
+    @property
+    def parameters(self) -> int:
+        return _total(weight.shape for weight in self.weights.values())
+
+    @property
+    def multiply_adds(self) -> int:
+        """For one example."""
+        return sum(step.made_by.multiply_adds(*shapes_into(step)) for step in self.steps)
+
+    @property
+    def activations(self) -> int:
+        """How many numbers the steps make of one example."""
+        return _total(step.shape for step in self.steps)
+
+    def keras_model(self, weights: Mapping[str, NDArray[np.float32]] | None = None) -> keras.Model:
+        """From standardised images to logits. `weights` include each `moving_mean` and `moving_variance`."""
+        program = self.for_prediction
+        values = {self.source: keras.Input(self.source.shape, name="images")}
+        for step in program.steps:
+            inputs = [values[source] for source in step.inputs]
+            values[step] = inputs if len(inputs) > 1 else inputs[0]
+            for layer in step.made_by.layers(step.name, *shapes_into(step)):
+                values[step] = layer(values[step])
+        model = keras.Model(values[self.source], values[self.heads[0][0]])
+        for layer in model.layers if weights else []:
+            for weight in layer.weights:
+                weight.assign((weights or {})[f"{layer.name}/{weight.name}"])
+        return model
+
+
+def shapes_into(step: Symbol) -> list[tuple[int, ...]]:
+    return [source.shape for source in step.inputs]
+
+
+def _total(shapes: Iterable[tuple[int, ...]]) -> int:
+    return sum(map(math.prod, shapes))
