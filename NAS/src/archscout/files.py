@@ -10,15 +10,39 @@ from typing import Any
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, which then takes the place of `path` in one step."""
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A temporary folder next to `path`. It is on the same disk, so what it holds can be renamed to `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as scratch:
-        draft = Path(scratch, path.name)
+        yield Path(scratch)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which then takes the place of `path` in one step."""
+    with scratch_beside(path) as scratch:
+        draft = scratch / path.name
         yield draft
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
+        _sync(draft)
         draft.replace(path)
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Yield a folder to fill, which then takes the place of `folder`. No reader meets a mixture of the two."""
+    with scratch_beside(folder) as scratch:
+        draft, earlier = scratch / "draft", scratch / "earlier"
+        draft.mkdir()
+        yield draft
+        for path in draft.iterdir():
+            _sync(path)
+        try:
+            if folder.exists():
+                folder.rename(earlier)
+            draft.rename(folder)
+        finally:
+            if earlier.exists() and not folder.exists():
+                earlier.rename(folder)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -36,3 +60,8 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except FileNotFoundError:
         return None
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())

@@ -1,9 +1,10 @@
-"""What a user would otherwise train: a linear SVM on the TF-IDF of words, word pairs and character n-grams."""
+"""What a user would otherwise train. For text, a linear SVM on the TF-IDF of words, pairs and character n-grams."""
 
 import math
 import warnings
 from collections.abc import Sequence
 from time import monotonic
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,12 +32,24 @@ _WORDS = HashingVectorizer(token_pattern=rf"[^\W{_UNSPACED}]{{2,}}|[{_UNSPACED}]
 _CHARACTERS = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5), **_HASHING)
 
 
-class TfidfBaseline:
-    """Chooses C on validation, then fits again with the examples added for the refit.
+class Baseline(Protocol):
+    """It is tuned on validation, then fitted again with the examples added for the refit.
 
     It learns from a random sample where `seconds` or a gigabyte of memory would not do for all: `rows_used` of
     `rows_available`. `validation_predictions` come from before the refit. `seconds_per_size` is for `predict`.
     """
+
+    name: str
+    rows_used: int
+    rows_available: int
+    validation_predictions: NDArray[np.int32]
+    seconds_per_size: float
+
+    def predict(self, examples: Examples) -> NDArray[np.int32]: ...
+
+
+class TfidfBaseline:
+    name = "TF-IDF linear baseline"
 
     def __init__(self, data: SearchData, balanced: bool, seconds: float | None) -> None:
         deadline = monotonic() + (math.inf if seconds is None else seconds)
