@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Protocol
 
@@ -80,10 +80,7 @@ class TfidfBaseline:
         self._svm = _fit(self._tfidf(counts), np.concatenate([train.labels, added.labels]), best_c, balanced)
         self.rows_used = len(train) + len(added)
         self.rows_available = len(data.train) + len(data.added_for_refit)
-
-        timed, began = train.sample(_TIMED_CHARACTERS), monotonic()
-        self.predict(timed)
-        self.seconds_per_size = (monotonic() - began) / max(timed.size, 1)
+        self.seconds_per_size = seconds_per_size(self.predict, train.sample(_TIMED_CHARACTERS))
 
     def predict(self, examples: Examples) -> NDArray[np.int32]:
         predicted = np.empty(len(examples), np.int32)
@@ -141,7 +138,7 @@ def _affordable(data: SearchData, balanced: bool, deadline: float) -> tuple[Exam
     """The same share of the training examples and of those added for the refit, in memory."""
     parts = data.train, data.added_for_refit
     # A pass over a large store is slow, so any smaller sample is drawn from this one.
-    train, added = (Examples.of(part.items(), part.labels) for part in _shrunk(*parts, _MOST_CHARACTERS))
+    train, added = (Examples.of(part.items(), part.labels) for part in shrunk(*parts, _MOST_CHARACTERS))
     if deadline == math.inf:
         return train, added
     classes = len(data.label_names)
@@ -153,9 +150,16 @@ def _affordable(data: SearchData, balanced: bool, deadline: float) -> tuple[Exam
     fitting = (monotonic() - counted) * max(classes / _TIMED_CLASSES, 1)
     counting, fitting = (taken / max(timed.size, 1) for taken in (counted - began, fitting))
     left = deadline - monotonic() - counting * data.validation.size
-    return _shrunk(train, added, max(left / (counting + _FITS * fitting), timed.size))
+    return shrunk(train, added, max(left / (counting + _FITS * fitting), timed.size))
 
 
-def _shrunk(train: Examples, added: Examples, characters: float) -> tuple[Examples, Examples]:
-    share = characters / max(train.size + added.size, 1)
+def shrunk(train: Examples, added: Examples, size: float) -> tuple[Examples, Examples]:
+    """The same share of each, of about this size together."""
+    share = size / max(train.size + added.size, 1)
     return train.sample(math.ceil(share * train.size)), added.sample(math.ceil(share * added.size))
+
+
+def seconds_per_size(work: Callable[[Examples], object], examples: Examples) -> float:
+    began = monotonic()
+    work(examples)
+    return (monotonic() - began) / max(examples.size, 1)
