@@ -44,8 +44,12 @@ class ControllerTuner(Tuner, ABC):
         """Take a trial's final metric. It may come late, twice, or from a trial that was never proposed."""
 
     @abstractmethod
-    def trial_failed(self, parameters: Parameters, in_a_row: int, last_chance: bool) -> None:
-        """A trial ended with no result. Raise the cause if the search cannot go on, as after its `last_chance`."""
+    def account_for(self, parameters: Parameters) -> bool:
+        """A trial ended with no metric. Return whether the search can go on past it, as after an assessor's stop."""
+
+    @abstractmethod
+    def trial_failed(self, in_a_row: int, last_chance: bool) -> None:
+        """A trial could not be accounted for. Raise the cause if the search cannot go on, as after a `last_chance`."""
 
     @abstractmethod
     def give_up(self, error: Exception) -> str:
@@ -80,10 +84,14 @@ class ControllerTuner(Tuner, ABC):
 
     def trial_end(self, parameter_id: int, success: bool, **kwargs: Any) -> None:
         with self._lock:
-            if (parameters := self._without_result.pop(parameter_id, None)) is not None:
+            if (parameters := self._without_result.pop(parameter_id, None)) is None:
+                return
+            if self._guarded(self.account_for, parameters):
+                self._failures_in_a_row = 0
+            else:
                 count = self._failures_in_a_row = self._failures_in_a_row + 1
-                self._guarded(self.trial_failed, parameters, count, count >= _MOST_FAILURES_IN_A_ROW)
-                self._answer_waiting_requests()
+                self._guarded(self.trial_failed, count, count >= _MOST_FAILURES_IN_A_ROW)
+            self._answer_waiting_requests()
 
     def load_checkpoint(self) -> None:
         """A subclass saves its state after every result, because NNI never calls `save_checkpoint`."""

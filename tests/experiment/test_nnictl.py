@@ -41,6 +41,7 @@ def test_a_run_delivers_a_model_on_loopback_survives_a_resume_and_equals_the_one
     assert len(jobs) <= 5 + 1  # NNI starts one too many when it resumes
     (last,) = (trial["trialJobId"] for trial in trials if trial["parameter"]["round"] == 5)
     assert [job["status"] for job in jobs if job["trialJobId"] == last] == ["SUCCEEDED"]
+    assert lab.manager.get(f"metric-data/{last}?type=PERIODICAL") == []  # which leaves an assessor nothing to judge
 
     again = archscout.search(config=lab.run / "settings.yml", out=lab.folder / "again")
     assert scores(lab.folder / "again") == scores(lab.run)
@@ -96,8 +97,9 @@ def test_a_stop_during_a_download_leaves_no_process(lab, monkeypatch):
         ({"source": "NAS/config.yml"}, ["no-mirror/trainDevTestTrees_PTB.zip", "put it at", "cache/sst/"]),
         ({"netwrok": {}}, ["no setting 'netwrok'"]),
         ({"top": {"trialCommand": "echo out of luck >&2; false"}}, ["3 trials in a row failed", "out of luck"]),
+        ({"top": {"assessor": {"name": "Medianstop"}}}, ["evaluator: stand-alone", "remove the assessor"]),
     ],
-    ids=["download", "setting", "trials"],
+    ids=["download", "setting", "trials", "assessor"],
 )
 def test_a_failure_ends_the_experiment_with_its_cause(lab, options, words):
     lab.create(**options)

@@ -11,9 +11,9 @@ import archscout
 from archscout.errors import UserError
 from archscout.runs.candidates import first_candidates
 from archscout.runs.in_process import run_in_process
-from archscout.runs.player import RoundPlayer
+from archscout.runs.modalities import open_workshop, search_space
+from archscout.runs.player import open_player
 from archscout.runs.search import Search
-from archscout.runs.workshop import Workshop
 from archscout.spaces.architectures import read_architecture, write_architecture
 from archscout.spaces.pyramid import Pyramid
 from general_controller.strategies import STRATEGIES
@@ -89,8 +89,8 @@ def test_a_sampled_architecture_survives_save_load_build_and_a_step(seed, tmp_pa
 
 def test_going_on_from_the_checkpoints_equals_an_unbroken_search(finished, tmp_path):
     run = new_run(tmp_path)
-    player = RoundPlayer(Workshop(run, INPUTS))
-    search = Search(run, player.bench.space, time.time(), 0)
+    player = open_player(open_workshop(run, INPUTS))
+    search = Search(run, search_space(run), time.time(), 0)
     plan = search.plan_round()
     search.record(plan, player.play(plan, lambda _: None))
     player.play(search.plan_round(), lambda _: None)  # the weights are saved, but the strategy never hears of it

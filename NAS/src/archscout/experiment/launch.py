@@ -75,9 +75,8 @@ def _follow(run: Run, manager: Manager, mailbox: Mailbox, display: Display) -> N
             raise SearchError(f"{' '.join(state['errors'])} NNI's logs are in {mailbox.experiment_folder / 'log'}")
         if state["status"] in ("DONE", "STOPPING", "STOPPED"):
             return
-        progress = mailbox.read("progress")
-        if progress and progress["round"] == mailbox.read("due").get("round"):
-            display.show_training(Progress(**progress["reports"][-1]))
+        if reports := mailbox.reports(mailbox.read("due").get("round")):
+            display.show_training(Progress(**reports[-1]))
         time.sleep(_POLL_SECONDS)
 
 

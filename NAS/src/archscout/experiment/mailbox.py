@@ -44,5 +44,10 @@ class Mailbox:
     def read(self, name: str) -> dict[str, Any]:
         return read_json(self._folder / f"{name}.json") or {}
 
+    def reports(self, number: int | None) -> list[dict[str, Any]]:
+        """The worker's progress in that round so far."""
+        progress = self.read("progress")
+        return progress["reports"] if progress and progress["round"] == number else []
+
     def withdraw(self, name: str) -> None:
         (self._folder / f"{name}.json").unlink(missing_ok=True)

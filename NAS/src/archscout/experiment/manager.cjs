@@ -1,4 +1,4 @@
-// Loaded into NNI's manager before its own code (see loopback.py), for three things it has no option for.
+// Loaded into NNI's manager before its own code (see loopback.py), for four things it has no option for.
 const net = require('net');
 const path = require('path');
 
@@ -13,13 +13,27 @@ function listenOnLoopbackOnly() {
   };
 }
 
+function managersModule(name) {
+  return require(path.join(path.dirname(process.argv[1]), name));
+}
+
 // Left alone, the web UI and `nnictl experiment status` say only that the tuner "may have crashed".
 function showTheTunersError() {
-  const manager = require(path.join(path.dirname(process.argv[1]), 'core', 'nnimanager')).NNIManager.prototype;
+  const manager = managersModule('core/nnimanager').NNIManager.prototype;
   const addEventListeners = manager.addEventListeners;
   manager.addEventListeners = function () {
     this.dispatcher.onError((error) => this.status.errors.push(error.message));
     addEventListeners.call(this);
+  };
+}
+
+// NNI notes that an assessor stopped a trial only once it has ended, by when it is listed as cancelled by the user.
+function showEarlyStops() {
+  const service = managersModule('training_service/v3/compat').V3asV1.prototype;
+  const cancelTrialJob = service.cancelTrialJob;
+  service.cancelTrialJob = function (id, isEarlyStopped) {
+    this.trialJobs[id].isEarlyStopped = Boolean(isEarlyStopped);
+    return cancelTrialJob.call(this, id, isEarlyStopped);
   };
 }
 
@@ -40,5 +54,7 @@ function stopWhenGone(pid) {
 if (process.argv.includes('--experiment-id')) {
   if (process.env.ARCHSCOUT_NNI_PUBLIC !== '1') listenOnLoopbackOnly();
   if (process.env.ARCHSCOUT_LAUNCHER_PID) stopWhenGone(Number(process.env.ARCHSCOUT_LAUNCHER_PID));
-  setImmediate(showTheTunersError); // once the manager's own modules have loaded
+  // Once the manager's own modules have loaded.
+  setImmediate(showTheTunersError);
+  setImmediate(showEarlyStops);
 }

@@ -1,5 +1,6 @@
 """NNI's manager: its REST interface, and its process."""
 
+import json
 import os
 from typing import Any
 from urllib.parse import urlsplit
@@ -43,6 +44,11 @@ class Manager:
         if seconds and experiment["execDuration"] + _TRIAL_START_SECONDS > seconds:
             return "maxExperimentDuration"
         return None
+
+    def cancelled(self, parameters: dict[str, Any]) -> bool:
+        """Whether an assessor, `maxTrialDuration` or the user has cancelled a trial with these parameters."""
+        jobs = (job for job in self.get("trial-jobs") if job["status"] in ("EARLY_STOPPED", "USER_CANCELED"))
+        return any(json.loads(given)["parameters"] == parameters for job in jobs for given in job["hyperParameters"])
 
     def _request(self, method: str, path: str, **options: Any) -> requests.Response:
         response = self._session.request(

@@ -9,10 +9,10 @@ from archscout.errors import SearchError, UserError, describe_failure, rebuild_f
 from archscout.experiment.loopback import PUBLIC
 from archscout.experiment.mailbox import FINISHING_SECONDS, Mailbox
 from archscout.experiment.manager import Manager, manager_process, open_addresses
-from archscout.experiment.parameters import round_parameters, search_space
+from archscout.experiment.parameters import Axes
 from archscout.runs.folder import Run, save_arrays
 from archscout.runs.opening import open_run
-from archscout.runs.rounds import Outcome, Round
+from archscout.runs.rounds import Outcome, Progress, Round
 from archscout.runs.settings import make_settings
 from general_controller.decisions import Genes
 from general_controller.tuner import ControllerTuner
@@ -51,26 +51,49 @@ class SearchTuner(ControllerTuner):
         return self._due
 
     def accept(self, metric: Any) -> None:
-        outcome = self._mailbox.read("outcome")
-        if self._due and isinstance(metric, dict) and metric.get("round") == outcome.get("round") == self._due["round"]:
-            if self._search and self._plan:
-                self._search.record(self._plan, Outcome(**outcome))
-            self._advance()
+        if isinstance(metric, dict):
+            self._take_outcome(metric.get("round"))
 
-    def trial_failed(self, parameters: dict[str, Any], in_a_row: int, last_chance: bool) -> None:
+    def account_for(self, parameters: dict[str, Any]) -> bool:
+        if not self._is_due(number := parameters["round"]) or self._take_outcome(number):
+            return True
+        assert self._run and self._search
+        if self._plan is None or self._run.settings.evaluator == "shared" or not self._manager.cancelled(parameters):
+            return False
+        from archscout.runs.stand_alone_rounds import outcome_after
+
+        # There is no need to wait for the worker, which abandons a training as soon as a later round is due.
+        checkpoints = [Progress(**report) for report in self._mailbox.reports(number)]
+        self._search.record(self._plan, outcome_after(number, checkpoints, self._run.settings.round.passes, "nni"))
+        self._advance()
+        return True
+
+    def trial_failed(self, in_a_row: int, last_chance: bool) -> None:
         # An error that the worker itself met would only come again. A process that died may do better next time.
         if failure := self._mailbox.read("failure"):
             raise rebuild_failure(failure)
         if last_chance:
             raise SearchError(f"{in_a_row} trials in a row failed. {self._last_words()}")
-        if parameters["round"] == self._offered:
-            self._offered = None
+        self._offered = None
 
     def give_up(self, error: Exception) -> str:
         self._mailbox.withdraw("due")
         if self._run:
             self._run.record_failure(error)
         return str(describe_failure(error)["message"])
+
+    def _is_due(self, number: Any) -> bool:
+        return self._due is not None and self._due["round"] == number
+
+    def _take_outcome(self, number: Any) -> bool:
+        """Go on to the next round, if this one is due and the worker has finished it."""
+        outcome = self._mailbox.read("outcome")
+        if not self._is_due(number) or outcome.get("round") != number:
+            return False
+        if self._search and self._plan:
+            self._search.record(self._plan, Outcome(**outcome))
+        self._advance()
+        return True
 
     def _open(self) -> None:
         experiment = self._manager.get("experiment")["params"]
@@ -80,28 +103,33 @@ class SearchTuner(ControllerTuner):
                 f"the environment that archscout is installed in. If you want it open, set {PUBLIC}=1."
             )
         if experiment["trialConcurrency"] != 1:
-            raise UserError("Rounds share one set of weights and run one at a time. Set trialConcurrency to 1.")
+            raise UserError("One process trains on all the cores, a round at a time. Set trialConcurrency to 1.")
         os.chdir(experiment["trialCodeDirectory"])  # Paths in classArgs are meant from the config's folder.
-        self._run, started = self._open_run()
+        assessed = bool(experiment.get("assessor"))
+        self._run, started = self._open_run({"round.stop_early": False} if assessed else {})
+        if assessed and self._run.settings.evaluator == "shared":
+            raise UserError(
+                "An assessor stops architectures that train on their own, but these share their weights. "
+                "Add `evaluator: stand-alone` to the tuner's classArgs, or remove the assessor."
+            )
         self._mailbox.post("run", path=str(self._run.path))
         self._mailbox.withdraw("failure")
 
-        from archscout.runs.search import Search  # These import TensorFlow.
-        from archscout.spaces.text import text_space
+        from archscout.runs.modalities import search_space  # These import TensorFlow.
+        from archscout.runs.search import Search
 
-        table = 2, self._run.start["vector_width"]
-        space = text_space(self._run.settings.network, classes=len(self._run.start["labels"]), table=table)
-        self._decisions = space.decisions
+        space = search_space(self._run)
+        self._axes = Axes(space.decisions, whole=self._run.settings.evaluator == "stand-alone")
         self._search = Search(self._run, space, started, FINISHING_SECONDS)
-        self._manager.change("SEARCH_SPACE", searchSpace=search_space(space.decisions))
+        self._manager.change("SEARCH_SPACE", searchSpace=self._axes.search_space())
 
-    def _open_run(self) -> tuple[Run, float]:
+    def _open_run(self, defaults: dict[str, Any]) -> tuple[Run, float]:
         """The run, and when its clock starts."""
         if resumed := self._mailbox.read("run"):
             return Run(Path(resumed["path"])), time.time()
         if self._prepared:
             return Run(Path(self._prepared)), self._started or time.time()
-        if (settings := make_settings(self._given)).architectures:
+        if (settings := make_settings(defaults, self._given)).architectures:
             raise UserError("An experiment runs a search. To train given architectures, use `archscout train`.")
         run, _, started = open_run(settings, Path(self._out).expanduser() if self._out else None)
         return run, started
@@ -114,9 +142,10 @@ class SearchTuner(ControllerTuner):
         if "search" in run.stages_left():
             if not (limit := search.spent_budget() or nni_limit):
                 plan = self._plan = search.plan_round()
+                facts = {"number": plan.number, "deadline": plan.deadline, "bars": plan.bars}
                 arrays = {"training": plan.training, "candidates": plan.candidates, "contenders": plan.contenders}
-                save_arrays(self._mailbox.plan_path, {"number": plan.number, "deadline": plan.deadline}, arrays)
-                self._post(plan.number, plan.contenders[0])
+                save_arrays(self._mailbox.plan_path, facts, arrays)
+                self._post(plan.number, plan.shown)
                 return
             search.finish(limit)
         if run.stages_left() and not nni_limit:
@@ -130,7 +159,7 @@ class SearchTuner(ControllerTuner):
         self._manager.change("MAX_TRIAL_NUM", maxTrialNumber=len(self._manager.get("trial-jobs")))
 
     def _post(self, number: int, shown: Genes, **more: float) -> None:
-        self._due = round_parameters(number, shown, self._decisions)
+        self._due = {"round": number, **self._axes.parameters(shown)}
         self._mailbox.post("due", round=number, **more)
 
     def _last_words(self) -> str:

@@ -33,13 +33,13 @@ def main(mailbox: Mailbox, manager: psutil.Process) -> None:
 
 def _play_rounds(mailbox: Mailbox) -> None:
     # Slow, so these wait until the lock is held and the watch is on.
+    from archscout.runs.modalities import open_workshop
     from archscout.runs.pipeline import run_later_stages
-    from archscout.runs.player import RoundPlayer
-    from archscout.runs.workshop import Workshop
+    from archscout.runs.player import open_player
 
     run = Run(Path(mailbox.read("run")["path"]))
-    shop = Workshop(run, load_inputs(run))
-    player = RoundPlayer(shop)
+    shop = open_workshop(run, load_inputs(run))
+    player = open_player(shop, given_up=lambda number: mailbox.read("due").get("round", 0) > number)
     played, idle_since = 0, time.monotonic()
     reports: list[dict[str, float]] = []
 

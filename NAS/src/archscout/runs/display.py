@@ -16,12 +16,13 @@ from archscout.runs.rounds import Progress
 _SECONDS_BETWEEN_LOG_LINES = 10
 _POLL_SECONDS = 0.25
 _DOING = {
-    "search": "Compiling the training step",
+    "search": "Starting to train",
     "shortlist": "Training the shortlist from scratch",
     "grid": "Trying the grid",
     "refit": "Training and delivering the final model",
     "test": "Scoring on the test split",
 }
+_STOPS = {"rule": "stopped early", "nni": "stopped early by NNI", "time": "ran out of time and is not compared"}
 
 
 class Display:
@@ -66,6 +67,10 @@ class Display:
 
     def _line_for(self, entry: Entry) -> str | None:
         match entry["event"]:
+            case "round" if self._settings.evaluator == "stand-alone":
+                self._latest_round = entry
+                outlook = self._outlook(entry["examples_per_second"])
+                return f"Round {entry['round']}: {entry['id']} {self._fate(entry)}, {outlook}"
             case "round" if entry["steps"]:
                 self._latest_round = entry
                 return (
@@ -87,17 +92,24 @@ class Display:
                 return f"Final training{run}: {entry['name']}, {entry['passes']:.2g} passes, {self._time_left()}"
         return None
 
+    def _fate(self, entry: Entry) -> str:
+        """What became of a stand-alone candidate."""
+        if entry["failure"]:
+            return f"failed ({entry['failure'].rstrip('.')})"
+        score = [f"validation {self._settings.metric} {each['score']:.3f}" for each in entry["candidates"]]
+        return ", ".join([_STOPS[entry["stopped"]], *score] if entry["stopped"] else score)
+
     def _status(self) -> str:
         if (training := self._training) is None or "search" not in self._stages:
             return f"{_DOING[self._stages[0]] if self._stages else 'Finishing'}, {self._time_left()}"
-        steps = self._settings.round.steps
-        step = "scoring" if training.steps == steps else f"step {training.steps:,} of {steps:,}"
-        return f"  round {training.round}, {step}, {self._outlook(training.examples_per_second)}"
+        doing = "scoring" if training.done == 1 else f"{training.done:.0%} trained"
+        return f"  round {training.round}, {doing}, {self._outlook(training.examples_per_second)}"
 
-    def _outlook(self, examples_per_second: float) -> str:
+    def _outlook(self, examples_per_second: float | None) -> str:
         latest = self._latest_round
         best = f"best so far {latest['best']['score']:.3f} of {latest['evaluated']:,}, " if latest.get("best") else ""
-        return f"{best}{examples_per_second:,.0f} examples/s, {self._time_left()}"
+        speed = f"{examples_per_second:,.0f} examples/s, " if examples_per_second else ""
+        return f"{best}{speed}{self._time_left()}"
 
     def _time_left(self) -> str:
         settings, latest, spent = self._settings, self._latest_round, time.time() - self._started

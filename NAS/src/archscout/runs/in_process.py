@@ -4,9 +4,10 @@ from typing import Any
 
 from archscout.runs.display import Display
 from archscout.runs.folder import Run
+from archscout.runs.modalities import open_workshop, search_space
 from archscout.runs.opening import Inputs
 from archscout.runs.pipeline import run_later_stages
-from archscout.runs.player import RoundPlayer
+from archscout.runs.player import open_player
 from archscout.runs.search import Search
 from archscout.runs.workshop import Workshop
 
@@ -15,7 +16,7 @@ _FINISHING_SECONDS = 2.0
 
 def run_in_process(run: Run, inputs: Inputs, started: float) -> dict[str, Any]:
     """The stages that the run has yet to finish."""
-    shop = Workshop(run, inputs)
+    shop = open_workshop(run, inputs)
     with Display(run, started) as display:
         if "search" in run.stages_left():
             started = _search(shop, started, display)
@@ -25,8 +26,8 @@ def run_in_process(run: Run, inputs: Inputs, started: float) -> dict[str, Any]:
 
 def _search(shop: Workshop, started: float, display: Display) -> float:
     """Gives when the clock started, which for a search that was broken off counts the time it had used."""
-    player = RoundPlayer(shop)
-    search = Search(shop.run, player.bench.space, started, _FINISHING_SECONDS)
+    player = open_player(shop)
+    search = Search(shop.run, search_space(shop.run), started, _FINISHING_SECONDS)
     while not (limit := search.spent_budget()):
         plan = search.plan_round()
         search.record(plan, player.play(plan, display.show_training))

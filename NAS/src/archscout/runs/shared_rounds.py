@@ -1,0 +1,126 @@
+"""Rounds that train one set of shared weights, and then score many architectures with them."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from archscout.runs.planner import Planner
+from archscout.runs.rounds import Outcome, Progress, Round
+from archscout.runs.workshop import Workshop
+from archscout.training.steps import StepResult
+from general_controller.decisions import Genes
+from general_controller.strategies import Proposal
+
+_REPORTS_PER_ROUND = 10
+# In a round that the deadline cuts short, training leaves the rest of the time for scoring.
+_TRAINING_SHARE = 0.7
+
+
+class SharedPlanner(Planner):
+    _proposals: Sequence[Proposal] = ()
+
+    def plan(self, number: int, deadline: float | None) -> Round:
+        settings, standing, strategy = self._settings, self._standing, self._strategy
+        if number <= settings.round.warm_up:
+            training = strategy.space.uniform(settings.round.steps, np.random.default_rng([settings.seed, number]))
+        else:
+            training = strategy.sample(settings.round.steps)
+        # Scores mean little before the warm-up is over.
+        count = settings.round.candidates if number >= settings.round.warm_up else 0
+        self._proposals = strategy.ask(min(count, settings.trials - standing.evaluated) if settings.trials else count)
+        candidates = np.array([proposal.genes for proposal in self._proposals], np.int32)
+        contenders = np.array([strategy.favourite(), *([standing.best["genes"]] if standing.best else [])], np.int32)
+        return Round(number, deadline, candidates, training, contenders)
+
+    def learn(self, plan: Round, outcome: Outcome) -> dict[str, Any]:
+        standing, rewards = self._standing, iter(outcome.rewards)
+        for proposal in self._proposals:
+            self._strategy.tell(proposal.ticket, next(rewards, None))
+        candidates = [self._scored(*pair) for pair in zip(plan.candidates, outcome.rewards, strict=False)]
+        # The best so far is scored again each round, so that it holds its place only against equally trained weights.
+        scored = [self._scored(*pair) for pair in zip(plan.contenders, outcome.contender_scores, strict=False)]
+        if scored:
+            standing.favourite = scored[0]
+        if outcome.top_candidate_score is not None:
+            scored.append(max(candidates, key=lambda each: each["score"]) | {"score": outcome.top_candidate_score})
+        if scored and standing.evaluated:
+            standing.best = max(scored, key=lambda each: each["score"])
+        warm_up = plan.number <= self._settings.round.warm_up
+        return {"warm_up": warm_up, "steps": outcome.steps, "candidates": candidates}
+
+    def result(self) -> dict[str, Any]:
+        best, favourite = self._standing.best, self._standing.favourite
+        return {
+            "shared_weight_id": best["id"],
+            "shared_weight_score": best["score"],
+            "favourite_id": favourite["id"],
+            "favourite_shared_weight_score": favourite["score"],
+        }
+
+
+class SharedPlayer:
+    """Goes on from the run's checkpoint, if it has one."""
+
+    def __init__(self, shop: Workshop) -> None:
+        self._run, self._weights = shop.run, shop.shared_weights()
+        self._latest: Outcome | None = None
+        if checkpoint := shop.run.load_checkpoint("weights"):
+            self._latest = Outcome(**checkpoint[0])
+            self._weights.restore(checkpoint[1])
+
+    def play(self, plan: Round, report: Callable[[Progress], None]) -> Outcome:
+        """A round that has been played already gives the same outcome, without training again."""
+        if self._latest and self._latest.round == plan.number:
+            return self._latest
+        deadline = plan.deadline or math.inf
+        if time.time() < deadline:
+            self._weights.compile()
+        started = time.time()
+        training = self._train(plan, started + _TRAINING_SHARE * (deadline - started), report)
+        contender_scores, rewards, top_score = [], [], None
+        if training:
+            contender_scores = list(self._weights.score(plan.contenders))
+            examples = self._run.settings.round.reward_examples
+            rewards = list(self._weights.score(_until(deadline, plan.candidates), examples, turn=plan.number))
+        if rewards:
+            (top_score,) = self._weights.score([plan.candidates[np.argmax(rewards)]])
+        self._latest = Outcome(
+            round=plan.number,
+            steps=round(training.done * len(plan.training)) if training else 0,
+            passes=self._weights.passes,
+            loss=training.loss if training else None,
+            examples_per_second=training.examples_per_second if training else None,
+            rewards=rewards,
+            contender_scores=contender_scores,
+            top_candidate_score=top_score,
+        )
+        self._run.save_checkpoint("weights", asdict(self._latest), self._weights.state())
+        return self._latest
+
+    def _train(self, plan: Round, deadline: float, report: Callable[[Progress], None]) -> Progress | None:
+        stretch = math.ceil(len(plan.training) / _REPORTS_PER_ROUND)
+        results: list[StepResult] = []
+        started = reported = time.perf_counter()
+        for result in self._weights.train(_until(deadline, plan.training)):
+            results.append(result)
+            if len(results) % stretch == 0:
+                report(_summary(plan, len(results), results[-stretch:], reported))
+                reported = time.perf_counter()
+        return _summary(plan, len(results), results, started) if results else None
+
+
+def _summary(plan: Round, steps: int, results: list[StepResult], since: float) -> Progress:
+    loss, correct, examples = np.mean(results, axis=0).tolist()
+    speed = examples * len(results) / (time.perf_counter() - since)
+    return Progress(plan.number, steps / len(plan.training), loss, correct / examples, speed)
+
+
+def _until(deadline: float, architectures: Iterable[Genes]) -> Iterator[Genes]:
+    for genes in architectures:
+        if time.time() >= deadline:
+            return
+        yield genes

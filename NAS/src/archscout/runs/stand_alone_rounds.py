@@ -1,0 +1,158 @@
+"""Rounds that each train one architecture from scratch, and stop a weak one early."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from statistics import fmean, median
+from typing import Any
+
+import numpy as np
+
+from archscout.runs.planner import Planner
+from archscout.runs.rounds import Outcome, Progress, Round, Stop
+from archscout.runs.workshop import Workshop
+from archscout.spaces.architectures import from_genes
+from archscout.training.steps import DivergedError
+from general_controller.decisions import Genes
+
+_CHECKPOINTS = 4
+_FEWEST_FOR_A_MEDIAN = 3
+_MOST_FAILURES_IN_A_ROW = 3
+_MOST_REPEATED_PROPOSALS = 20
+# A space has run out once this many uniform draws for each trained architecture have brought no other.
+_DRAWS_FOR_EACH_TRAINED = 100
+
+
+class StandAlonePlanner(Planner):
+    @property
+    def seconds_needed(self) -> float:
+        """A training that the deadline cuts short is wasted."""
+        whole = [each["seconds"] for each in self._standing.trainings if not each["stopped"] and not each["failure"]]
+        return max(super().seconds_needed, median(whole or [0.0]))
+
+    def dead_end(self) -> str | None:
+        if self._keeps_failing:
+            return "failures"
+        return None if self._next else "space"
+
+    def plan(self, number: int, deadline: float | None) -> Round:
+        assert self._next
+        bars = list(self._bars()) if self._settings.round.stop_early else []
+        return Round(number, deadline, self._next[0][None], bars=bars)
+
+    def learn(self, plan: Round, outcome: Outcome) -> dict[str, Any]:
+        assert self._next
+        standing, (genes, ticket) = self._standing, self._next
+        del self._next
+        candidate = self._scored(genes, next(iter(outcome.rewards), None)) | {"stopped": outcome.stopped}
+        if ticket is not None:
+            self._strategy.tell(ticket, candidate["score"])
+        facts = {"id": candidate["id"], "curve": outcome.curve, "stopped": outcome.stopped, "failure": outcome.failure}
+        if outcome.stopped != "time":
+            standing.trainings.append(facts | {"seconds": outcome.seconds})
+        scored = [] if candidate["score"] is None else [candidate]
+        # The score of a part of a training does not compare with that of a whole one.
+        if contenders := [standing.best, *scored] if standing.best else scored:
+            standing.best = standing.favourite = max(contenders, key=lambda each: (not each["stopped"], each["score"]))
+        return facts | {"candidates": scored}
+
+    def result(self) -> dict[str, Any]:
+        best, trainings = self._standing.best, self._standing.trainings
+        if self._keeps_failing:
+            cause = trainings[-1]["failure"]
+            self._run.note(f"The search ended as {_MOST_FAILURES_IN_A_ROW} architectures in a row failed. {cause}")
+        if best["stopped"]:
+            self._run.note("No candidate was trained to the end, so the search's best score is from a checkpoint.")
+        return {
+            "stand_alone_id": best["id"],
+            "stand_alone_score": best["score"],
+            "stopped_early": sum(bool(each["stopped"]) for each in trainings),
+            "failed": sum(bool(each["failure"]) for each in trainings),
+        }
+
+    @property
+    def _keeps_failing(self) -> bool:
+        latest = self._standing.trainings[-_MOST_FAILURES_IN_A_ROW:]
+        return sum(bool(each["failure"]) for each in latest) == _MOST_FAILURES_IN_A_ROW
+
+    @cached_property
+    def _next(self) -> tuple[Genes, int | None] | None:
+        """An architecture that has not been trained, and its ticket if it is the strategy's proposal."""
+        strategy, trained = self._strategy, {each["id"] for each in self._standing.trainings}
+        for _ in range(_MOST_REPEATED_PROPOSALS):
+            (proposal,) = strategy.ask(1)
+            if strategy.space.architecture_id(proposal.genes) not in trained:
+                return proposal.genes, proposal.ticket
+            strategy.tell(proposal.ticket, None)  # One score, told again and again, would pass for strong evidence.
+        # A strategy that has settled says nothing of whether the space has more.
+        rng = np.random.default_rng([self._settings.seed, self._standing.rounds])
+        for _ in trained:
+            for genes in strategy.space.uniform(_DRAWS_FOR_EACH_TRAINED, rng):
+                if strategy.space.architecture_id(genes) not in trained:
+                    return genes, None
+        return None
+
+    def _bars(self) -> Iterator[float]:
+        """The median rule: at each checkpoint but the last, the median of earlier candidates' mean scores up to it."""
+        curves = [each["curve"] for each in self._standing.trainings if not each["failure"]]
+        for reached in range(1, _CHECKPOINTS):
+            means = [fmean(curve[:reached]) for curve in curves if len(curve) >= reached]
+            if len(means) >= _FEWEST_FOR_A_MEDIAN:
+                yield round(median(means), 9)  # so that a tie is not lost to rounding
+
+
+class StandAlonePlayer:
+    """It keeps nothing between rounds. `given_up(number)` says whether the search has gone on without that round."""
+
+    def __init__(self, shop: Workshop, given_up: Callable[[int], bool]) -> None:
+        self._shop, self._settings, self._given_up = shop, shop.settings, given_up
+
+    def play(self, plan: Round, report: Callable[[Progress], None]) -> Outcome:
+        try:
+            return self._train(plan, report)
+        except (DivergedError, MemoryError) as error:
+            cause = str(error) if isinstance(error, DivergedError) else "Memory ran out. Lower network.width."
+            return Outcome(plan.number, rewards=[None], failure=cause)
+
+    def _train(self, plan: Round, report: Callable[[Progress], None]) -> Outcome:
+        shop, settings, examples = self._shop, self._settings, self._shop.prepared.train
+
+        def interruption() -> Stop | None:
+            if self._given_up(plan.number):
+                return "nni"
+            return "time" if time.time() >= (plan.deadline or math.inf) else None
+
+        if stopped := interruption():
+            return outcome_after(plan.number, [], settings.round.passes, stopped)
+        architecture = from_genes(settings.space, plan.candidates[0], settings.network)
+        candidate = shop.candidate(f"round {plan.number}", architecture)
+        training = shop.start(candidate, examples, settings.round.passes, settings.seed, math.inf)
+        started, reports = time.monotonic(), []
+        for checkpoint in range(_CHECKPOINTS):
+            done = (checkpoint + 1) / _CHECKPOINTS
+            shop.advance(training, candidate, done, unless=lambda: interruption() is not None)
+            if training.progress < done and (stopped := interruption()):
+                break
+            scores = shop.scores(training.validation_logits())
+            score = scores.macro_f1 if settings.metric == "macro-f1" else scores.accuracy
+            speed = training.passes * len(examples) / max(training.seconds, 1e-3)
+            reports.append(Progress(plan.number, done, scores.loss, score, speed))
+            report(reports[-1])
+            if checkpoint < len(plan.bars) and round(max(each.score for each in reports), 9) < plan.bars[checkpoint]:
+                stopped = "rule"
+                break
+        outcome = outcome_after(plan.number, reports, settings.round.passes, stopped)
+        return replace(outcome, seconds=time.monotonic() - started)
+
+
+def outcome_after(number: int, checkpoints: Sequence[Progress], passes: float, stopped: Stop | None) -> Outcome:
+    """The reward is the last score. A training that the deadline cut short gets none, as that says nothing of it."""
+    curve = [each.score for each in checkpoints]
+    rewards = [] if stopped == "time" else [curve[-1] if curve else None]
+    outcome = Outcome(number, rewards=rewards, curve=curve, stopped=stopped)
+    if not checkpoints:
+        return outcome
+    last = checkpoints[-1]
+    return replace(outcome, passes=last.done * passes, loss=last.loss, examples_per_second=last.examples_per_second)
