@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ARCHSCOUT = Path(sys.executable).with_name("archscout")
 
@@ -24,3 +25,7 @@ class Case:
     def as_json(self) -> dict[str, object]:
         figures = {"ours": self.ours, "reference": self.reference, "ratio": self.ratio}
         return {"case": self.name, **figures, "unit": self.unit, "note": self.note}
+
+
+def with_cost(note: str, result: dict[str, Any]) -> str:
+    return f"{note}; {result['seconds']:.0f} s, {result['model_bytes'] / 1e6:.1f} MB"

@@ -1,28 +1,29 @@
-"""Runs the PyTorch references, each in a process of its own, and sets their rates beside ours."""
+"""Runs the references, each in a process of its own, and sets their rates beside ours."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
 from statistics import median
+from typing import Literal
 
 import numpy as np
 
 from archscout.data.corpus import Corpus, EncodedTexts
 from cases import Case
+from commands import printed_by
 
 HERE = Path(__file__).parent
 BASELINE = HERE / "torch_baseline.py"
-TORCH_ENVIRONMENT = HERE.parent / ".venv-torch"
 UNTIMED_STEPS = 2  # as in the baseline
 
 
-def torch_python() -> Path:
-    """PyTorch gets an environment of its own, so that archscout's never holds it."""
-    python = TORCH_ENVIRONMENT / "bin" / "python"
+def peer_python(name: Literal["torch", "autokeras"]) -> Path:
+    """A peer gets an environment of its own, so that archscout's never holds it."""
+    environment = HERE.parent / f".venv-{name}"
+    python = environment / "bin" / "python"
     if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", TORCH_ENVIRONMENT], check=True)
-    install = [python, "-m", "pip", "install", "--quiet", "-r", HERE / "requirements-torch.txt"]
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    install = [python, "-m", "pip", "install", "--quiet", "-r", HERE / f"requirements-{name}.txt"]
     subprocess.run(install, check=True, stdout=sys.stderr)
     return python
 
@@ -48,7 +49,7 @@ def padded(texts: EncodedTexts, length: int) -> np.ndarray:
 
 
 def rate(*command: str | int | Path) -> float:
-    printed = json.loads(subprocess.check_output(list(map(str, command))))
+    printed = printed_by(*command)
     return printed.get("examples_per_s") or printed["architectures_per_s"]
 
 

@@ -30,24 +30,40 @@ def make_parser() -> argparse.ArgumentParser:
 
     search = benchmark("text-search", "shared-weight training and scoring, against PyTorch")
     train = benchmark("text-train", "training one architecture at width 256, against PyTorch")
-    for own, modes in (search, "`shared` or `score`"), (train, "`fixed`"):
+    cells = benchmark("image-train", "training a Nasbench and a NASNet network, against NNI's PyTorch hub")
+    for own in search, train, cells:
         own.add_argument("--repeats", type=int, default=3, help="turns that each side takes")
+    for own, modes in (search, "`shared` or `score`"), (train, "`fixed`"):
         about = f"another PyTorch script to time, which takes {modes} and prints its rate as JSON"
         own.add_argument("--peer", type=Path, help=about)
     train.add_argument("--architecture", help="in place of ARC-I; with --peer, the one that the peer trains")
+    cells.add_argument("--space", choices=["nasbench", "nasnet"], help="only this one")
+    cells.add_argument("--published", action="store_true", help="start from the published depth and width")
+    cells.add_argument("--layers", type=int, help="cells in each stack")
+    cells.add_argument("--width", type=int)
+    cells.add_argument("--steps", type=int, default=8, help="in each turn")
 
     sst = benchmark("sst-search", "the search of NAS/config.yml under NNI")
     small = benchmark("small-text", "whole searches on five small sets, against a TF-IDF SVM")
-    for own in sst, small:
+    images = benchmark("image-search", "a whole search on images, against its own baseline, and its memory")
+    photos = benchmark("small-images", "3,000 CIFAR-10 images, against AutoKeras and a pretrained backbone")
+    for own in sst, small, images, photos:
         own.add_argument("--seed", type=int, default=0, help="the search's seed")
-    small.add_argument("--sets", type=lambda names: names.split(","), help="some of ag,dbpedia,yelp,amazon,sst")
-    small.add_argument("--time", default="10m", help="for each set")
-    small.add_argument("--keep", type=Path, metavar="FOLDER", help="where to keep the files and the run folders")
+    for own, time in (small, "10m"), (images, "60m"), (photos, "10m"):
+        own.add_argument("--time", default=time, help="for each search")
+        own.add_argument("--keep", type=Path, metavar="FOLDER", help="where to keep the files and the run folders")
+    small.add_argument("--sets", type=comma_separated, help="some of ag,dbpedia,yelp,amazon,sst")
+    images.add_argument("--data", default="cifar10", help="as for archscout search")
+    photos.add_argument("--sides", type=comma_separated, help="some of archscout,autokeras,backbone")
 
     large = benchmark("large-text", "preparing and training on a generated file as large as Amazon's reviews")
     large.add_argument("--rows", type=int, default=3_600_000)
     large.add_argument("--vectors", default="auto", help="as for archscout train")
     return parser
+
+
+def comma_separated(names: str) -> list[str]:
+    return names.split(",")
 
 
 def describe(case: Case) -> str:

@@ -1,12 +1,7 @@
 """A whole search with default settings on five small sets, given as users' files, against a tuned TF-IDF SVM."""
 
 import csv
-import json
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,7 +10,8 @@ from archscout import UserError
 from archscout.data import sst
 from archscout.data.downloads import data_folder
 from archscout.data.trees import read_trees
-from cases import ARCHSCOUT, Case
+from cases import ARCHSCOUT, Case, with_cost
+from commands import printed_by, working_folder
 
 # Test accuracy of LinearSVC on word 1-2-gram and character 2-5-gram TF-IDF, with C chosen by cross-validation.
 SVM_ACCURACY = {"ag": 88.8, "dbpedia": 96.8, "yelp": 53.1, "amazon": 46.4, "sst": 43.8}
@@ -35,15 +31,12 @@ def run(sets: list[str] | None, time: str, seed: int, keep: Path | None) -> Iter
     if unknown := set(sets) - set(SVM_ACCURACY):
         raise UserError(f"There is no small set named {unknown.pop()!r}. Choose from: {', '.join(SVM_ACCURACY)}.")
     cases, networks = [], []
-    with nullcontext(keep) if keep else tempfile.TemporaryDirectory() as scratch:
+    with working_folder(keep) as scratch:
         # All are written first, so that a missing file does not show only after half an hour.
-        files = {name: write_files(name, Path(scratch)) for name in sets}
+        files = {name: write_files(name, scratch) for name in sets}
         for name, (train, test) in files.items():
             options = "--test", test, "--time", time, "--seed", str(seed), "--out", Path(scratch, f"{name}-{seed}")
-            search = subprocess.run([ARCHSCOUT, "search", train, *options, "--json"], stdout=subprocess.PIPE)
-            if search.returncode:
-                sys.exit(search.returncode)
-            result = json.loads(search.stdout)
+            result = printed_by(ARCHSCOUT, "search", train, *options, "--json")
             cases.append(Case(name, 100 * result["test_accuracy"], SVM_ACCURACY[name], UNIT, describe(result)))
             networks.append(100 * result["network_test_accuracy"])
             yield cases[-1]
@@ -60,12 +53,11 @@ def describe(result: dict[str, Any]) -> str:
             accuracies["n-grams alone"] = member["test_accuracy"]
     accuracies["the run's baseline"] = result["baseline"]["test_accuracy"]
     figures = ", ".join(f"{name} {100 * accuracy:.1f}" for name, accuracy in accuracies.items())
-    return f"{figures}; {result['seconds']:.0f} s, {result['model_bytes'] / 1e6:.1f} MB"
+    return with_cost(figures, result)
 
 
 def write_files(name: str, folder: Path) -> list[Path]:
     """The training file and the test file."""
-    folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{name}-{part}.csv" for part in ("train", "test")]
     for path, rows in zip(paths, train_and_test(name), strict=True):
         with path.open("w", newline="", encoding="utf-8") as file:

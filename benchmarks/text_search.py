@@ -10,13 +10,13 @@ from statistics import fmean
 from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data
 from archscout.data.packing import Windows
-from archscout.evaluators.bench import Bench
 from archscout.evaluators.shared_weights import SharedWeights
+from archscout.evaluators.text_bench import TextBench
 from archscout.spaces.settings import TextSpaceSettings
 from archscout.training.recipe import Recipe
 from cases import Case
 from general_controller.strategies import make_strategy
-from reference import BASELINE, UNTIMED_STEPS, compare, rate, save_work, torch_python
+from reference import BASELINE, UNTIMED_STEPS, compare, peer_python, rate, save_work
 
 LENGTH, BATCH = 32, 128
 STEPS, ARCHITECTURES = 600, 40
@@ -25,10 +25,10 @@ COMPILATION_LIMIT = 20
 
 
 def run(repeats: int, peer: Path | None) -> Iterator[Case]:
-    python = torch_python()
+    python = peer_python("torch")
     # Texts are cut, not windowed, so that both sides work on the same tokens.
     corpus = prepare_corpus(load_search_data(Source("sst")), vectors="none", max_length=LENGTH)
-    bench = Bench(corpus, TextSpaceSettings(), Recipe(batch_size=BATCH), Windows(LENGTH, LENGTH))
+    bench = TextBench(corpus, TextSpaceSettings(), Recipe(batch_size=BATCH), Windows(LENGTH, LENGTH))
     evaluator = SharedWeights(bench, seed=0)
     controller = make_strategy("lstm", bench.space.decisions, seed=0)
 

@@ -12,13 +12,13 @@ from archscout import UserError
 from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data
 from archscout.data.packing import Windows
-from archscout.evaluators.bench import Bench
 from archscout.evaluators.stand_alone import Training
+from archscout.evaluators.text_bench import TextBench
 from archscout.spaces.architectures import read_architecture
 from archscout.spaces.settings import TextSpaceSettings
 from archscout.training.recipe import GridPoint, Recipe
 from cases import Case
-from reference import BASELINE, UNTIMED_STEPS, compare, rate, save_work, torch_python
+from reference import BASELINE, UNTIMED_STEPS, compare, peer_python, rate, save_work
 
 LAYERS, WIDTH, LENGTH, BATCH = 24, 256, 64, 256
 STEPS, REFERENCE_STEPS = 40, 3
@@ -30,7 +30,7 @@ def run(repeats: int, architecture: str | None, peer: Path | None) -> Iterator[C
     pyramid = read_architecture(architecture or "ARC-I")
     if len(pyramid.rows) != LAYERS:
         raise UserError(f"{architecture} has {len(pyramid.rows)} layers. Give an architecture with {LAYERS}.")
-    python = torch_python()
+    python = peer_python("torch")
     corpus = prepare_corpus(load_search_data(Source("sst")), vectors="none", max_length=LENGTH, repeats=True)
     network = TextSpaceSettings(layers=LAYERS, width=WIDTH, window=pyramid.window)
     recipe = Recipe(batch_size=BATCH, vector_rate=1.0)
@@ -39,7 +39,7 @@ def run(repeats: int, architecture: str | None, peer: Path | None) -> Iterator[C
     ends = list(accumulate([UNTIMED_STEPS, *[STEPS] * repeats]))
     passes = ends[-1] * BATCH / len(corpus.train)
     started = time.perf_counter()
-    bench = Bench(corpus, network, recipe, Windows(LENGTH, LENGTH))
+    bench = TextBench(corpus, network, recipe, Windows(LENGTH, LENGTH))
     point = GridPoint(recipe.max_rate, WIDTH, dropout=1.0, l2=recipe.l2)
     training = Training(bench, pyramid.genes, point, corpus.train, passes, seed=0)
     list(training.advance(ends[0] / ends[-1]))
