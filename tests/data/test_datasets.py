@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from archscout.data import fingerprint, own_data, store
+from archscout.data import datasets, fingerprint, store
 from archscout.data.datasets import (
     Source,
     fetch_data,
@@ -137,7 +137,7 @@ def test_a_mistyped_name_or_path_is_refused_before_any_reading(write, tmp_path):
 def test_the_store_is_private_and_saves_reading_the_file_again(write, cache, monkeypatch):
     source = Source(write(reviews(20)))
     first = load_search_data(source)
-    monkeypatch.delattr(own_data, "read_labelled")
+    monkeypatch.delattr(datasets, "read_labelled")
     second = load_search_data(source)
     assert (second.key, second.notes, second.train.items()) == (first.key, first.notes, first.train.items())
     assert [path.stat().st_mode & 0o077 for path in cache.rglob("*")] == [0, 0, 0]
@@ -184,4 +184,4 @@ def test_lists_are_split_like_a_file(write):
 
 def test_evaluation_streams_the_whole_file(write):
     chunks, _ = load_for_evaluation(write(reviews(7)), Columns(), COLUMNS, ("bad", "good"))
-    assert [row for chunk in chunks for row in zip(chunk.texts, chunk.labels, strict=True)] == reviews(7)
+    assert [row for chunk in chunks for row in zip(chunk.items, chunk.labels, strict=True)] == reviews(7)

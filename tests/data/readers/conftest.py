@@ -20,7 +20,7 @@ def read():
 
     def read(path, like=None, known_labels=(), **named):
         reader = read_labelled(path, Columns(**named), like=like, known_labels=known_labels)
-        pairs = [pair for chunk in reader.chunks() for pair in zip(chunk.texts, chunk.labels, strict=True)]
+        pairs = [pair for chunk in reader.chunks() for pair in zip(chunk.items, chunk.labels, strict=True)]
         read.notes, read.columns = " ".join(reader.notes), reader.columns
         return pairs
 

@@ -141,8 +141,8 @@ def test_escaped_line_breaks_of_the_published_sets(write, read):
 def test_chunks_are_bounded_and_cells_are_limited(write, read):
     path = write(spelled([HEADER, *[("word " * 200_000, "a")] * 6, *[("short one", "b")] * (CHUNK_ROWS + 5)]))
     chunks = list(read_labelled(path, Columns()).chunks())
-    assert max(len(chunk.texts) for chunk in chunks) <= CHUNK_ROWS
-    assert max(sum(map(len, chunk.texts[:-1])) for chunk in chunks) < CHUNK_CHARACTERS
+    assert max(len(chunk.items) for chunk in chunks) <= CHUNK_ROWS
+    assert max(sum(map(len, chunk.items[:-1])) for chunk in chunks) < CHUNK_CHARACTERS
     with pytest.raises(UserError, match="line 2: a cell has more than"):
         read(write(f"text,label\n{'x' * (MAX_CELL_CHARACTERS + 1)},a\n"))
 

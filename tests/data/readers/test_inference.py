@@ -69,7 +69,7 @@ def test_columns_are_named_in_any_case_or_by_number(write, read):
     reader = read_labelled(path, Columns(("SECOND", "2"), " A ", "who"))
     chunk = next(reader.chunks())
     assert reader.columns == Columns(("Second", "First"), "a", "Who")
-    assert chunk.texts[1] == "a heading for 1 this is what somebody wrote in row 1"
+    assert chunk.items[1] == "a heading for 1 this is what somebody wrote in row 1"
     assert chunk.groups[:2] == ["100", "101"]
     with pytest.raises(UserError, match=r"no column 'c' for --label.*'Who', 'First'"):
         read(path, text=("first",), label="c")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.data.splits import share_of
 from archscout.data.token_cache import cache_entry, read_tokens, write_tokens
 from archscout.data.tokeniser import PADDING_ID, RESERVED_WORDS, Tokeniser
 from archscout.data.vectors import Vectors, locate_vectors
@@ -75,8 +76,8 @@ def prepare_corpus(
             raise UserError(f"{name} must be at least {least}, not {value}.")
     # Separate streams, so that changing one share leaves the other draws alone.
     train_rng, validation_rng, table_rng = np.random.default_rng(seed).spawn(3)
-    train = data.train.select(_share_of(len(data.train), train_share, train_rng))
-    validation_rows = _share_of(len(data.validation), validation_share, validation_rng)
+    train = data.train.select(share_of(len(data.train), train_share, train_rng))
+    validation_rows = share_of(len(data.validation), validation_share, validation_rng)
     located = locate_vectors(data, vectors)
 
     # The stored texts are train and the addition, which together are the refit, then validation unless it is that.
@@ -119,12 +120,6 @@ def prepare_corpus(
         vectors_name=located.name,
         notes=notes,
     )
-
-
-def _share_of(count: int, share: float, rng: np.random.Generator) -> NDArray[np.int64]:
-    if not 0 < share <= 1:
-        raise UserError(f"A share of the examples must be above 0 and at most 1, not {share}.")
-    return np.arange(count) if share == 1 else np.sort(rng.permutation(count)[: max(1, round(share * count))])
 
 
 def _starting_table(table: NDArray[np.float32], vectors: Vectors, rng: np.random.Generator) -> NDArray[np.float32]:

@@ -10,9 +10,16 @@ from pathlib import Path
 from archscout.data import own_data
 from archscout.data.downloads import cache_folder, private_folder
 from archscout.data.examples import Examples
-from archscout.data.fingerprint import file_digest, fingerprint
+from archscout.data.fingerprint import file_digest, file_digests, fingerprint, remembered
+from archscout.data.images.in_memory import holds_images, save_images
+from archscout.data.images.labelled import LabelledImages, prepared, refuse_columns, with_own_splits
+from archscout.data.images.preprocessing import Preprocessing
+from archscout.data.images.sizing import ImageRequest, Survey, survey
+from archscout.data.images.stored import StoredImages
 from archscout.data.named import NAMED_SETS, NamedSet, named_set
 from archscout.data.readers import Chunk, Columns, files_of, read_labelled, save_table
+from archscout.data.readers.folders import Kind
+from archscout.data.readers.formats import check_kind, kind_of, other_kind_error
 from archscout.data.store import VERSION, Store, open_store
 from archscout.errors import UserError
 
@@ -28,6 +35,7 @@ class Source:
     columns: Columns = field(default_factory=Columns)
     valid: str | None = None
     test: str | None = None  # a path or NO_TEST
+    images: ImageRequest = field(default_factory=ImageRequest)
 
 
 @dataclass(frozen=True)
@@ -47,10 +55,33 @@ class SearchData:
     pretokenised: bool  # words are already set apart by ASCII spaces
     glove_extract: str | None
     notes: list[str]
+    images: StoredImages | None = None
+    mirrorable: bool | None = None  # whether a mirror image keeps its label; known for named sets only
+
+    @property
+    def kind(self) -> Kind:
+        return "images" if self.images else "text"
+
+    @property
+    def image_shape(self) -> tuple[int, int, int] | None:
+        return self.images.preprocessing.shape if self.images else None
 
 
 def is_named(data: str) -> bool:
     return data.lower() in NAMED_SETS
+
+
+def data_kind(source: Source) -> Kind:
+    """From names alone. Options and held-out files that do not go with that kind are refused."""
+    if is_named(source.data):
+        return _named_set_of(source).kind
+    data, *held_out = _paths_of(source).values()
+    kind = kind_of(data) or "text"
+    if kind == "images":
+        refuse_columns(source.columns)
+    for path in held_out:
+        check_kind(path, kind)
+    return kind
 
 
 def fetch_data(source: Source) -> None:
@@ -58,7 +89,7 @@ def fetch_data(source: Source) -> None:
     if is_named(source.data):
         _named_set_of(source).files()
     else:
-        _paths_of(source)
+        data_kind(source)
 
 
 def load_search_data(source: Source) -> SearchData:
@@ -80,10 +111,12 @@ def load_search_data(source: Source) -> SearchData:
         test_examples=len(test) if test else 0,
         test_size=test.size if test else 0,
         columns=store.columns,
-        default_vectors=entry.default_vectors if entry else "auto",
+        default_vectors=entry.default_vectors if entry else "none" if store.images else "auto",
         pretokenised=entry.pretokenised if entry else False,
         glove_extract=entry.glove_extract if entry else None,
-        notes=[*_shadowing_notes(source.data), *store.notes, sizes],
+        notes=[*_shadowing_notes(source.data), *store.notes, sizes, *_shape_notes(store.images)],
+        images=store.images,
+        mirrorable=entry.mirrorable if entry else None,
     )
 
 
@@ -93,42 +126,90 @@ def load_test(source: Source) -> Examples | None:
 
 
 def load_for_evaluation(
-    data: str, columns: Columns, like: Columns, label_names: Sequence[str]
+    data: str, columns: Columns, like: Columns, label_names: Sequence[str], preprocessing: Preprocessing | None = None
 ) -> tuple[Iterator[Chunk], list[str]]:
-    """A named set's test split or a whole file, streamed, and notes that are complete once the stream has ended."""
+    """A named set's test split or a whole file, streamed, and notes that are complete once the stream has ended.
+
+    The data must be images if there is a `preprocessing`, which they come prepared by, and otherwise text.
+    """
     notes = _shadowing_notes(data)
+    kind: Kind = "images" if preprocessing else "text"
 
     def named_chunks(entry: NamedSet) -> Iterator[Chunk]:
-        for texts, labels in entry.chunks("test", notes):
-            yield Chunk(texts, [entry.label_names[label] for label in labels], None)
+        for items, labels in entry.chunks("test", notes):
+            yield Chunk(items, [entry.label_names[label] for label in labels], None)
 
     def file_chunks(path: Path) -> Iterator[Chunk]:
-        labelled = read_labelled(path, columns, like=like, known_labels=label_names)
+        labelled = (
+            LabelledImages(path, "test")
+            if preprocessing
+            else read_labelled(path, columns, like=like, known_labels=label_names)
+        )
         yield from labelled.chunks()
         notes.extend(labelled.notes)
 
-    return named_chunks(_named_set_of(Source(data, columns))) if is_named(data) else file_chunks(_path(data)), notes
+    if preprocessing:
+        refuse_columns(columns)
+    if is_named(data):
+        if (entry := _named_set_of(Source(data, columns))).kind != kind:
+            raise other_kind_error(entry.name, kind)
+        chunks = named_chunks(entry)
+    else:
+        check_kind(path := _path(data), kind)
+        chunks = file_chunks(path)
+    return prepared(chunks, preprocessing) if preprocessing else chunks, notes
 
 
 def store_in_memory_data(data: object) -> str:
-    """Save a DataFrame or lists in the cache, and give a path to use in a `Source`."""
+    """Save a DataFrame, lists or arrays in the cache, and give a path to use in a `Source`."""
     with private_folder(_TABLES_FOLDER) as folder:
-        return str(save_table(data, folder))
+        return str(save_images(data, folder) if holds_images(data) else save_table(data, folder))
 
 
 def _store_of(source: Source) -> Store:
     if is_named(source.data):
-        entry = _named_set_of(source)
-        return open_store(fingerprint(VERSION, entry.name, [file_digest(path) for path in entry.files()]), entry.fill)
-    paths = _paths_of(source)
-    # Names count too: they decide a file's format, and the classes in a folder.
-    contents = {
-        split: [(os.path.relpath(file, path.parent), file_digest(file)) for file in files_of(path)]
-        for split, path in paths.items()
-    }
-    hold_out_test = source.test is None
-    key = fingerprint(VERSION, contents, asdict(source.columns), hold_out_test)
-    return open_store(key, partial(own_data.fill, paths, source.columns, hold_out_test=hold_out_test))
+        return _named_store(_named_set_of(source), source.images)
+    return _image_store(source) if data_kind(source) == "images" else _text_store(source)
+
+
+def _named_store(entry: NamedSet, request: ImageRequest) -> Store:
+    preprocessing = entry.images.preprocessing(request) if entry.images else None
+    digests = [file_digest(path) for path in entry.files()]
+    key = fingerprint(VERSION, entry.name, digests, preprocessing and asdict(preprocessing))
+    return open_store(key, entry.fill, preprocessing)
+
+
+def _text_store(source: Source) -> Store:
+    paths, hold_out_test = _paths_of(source), source.test is None
+
+    def open_split(split: str, like: Columns | None, known_labels: list[str]) -> own_data.Reader:
+        return read_labelled(paths[split], source.columns, like=like, known_labels=known_labels)
+
+    key = fingerprint(VERSION, _contents(paths, "text"), asdict(source.columns), hold_out_test)
+    return open_store(key, partial(own_data.fill, paths, "text", open_split, hold_out_test=hold_out_test), None)
+
+
+def _image_store(source: Source) -> Store:
+    paths = with_own_splits(_paths_of(source), test=source.test != NO_TEST)
+    hold_out_test = source.test is None and "test" not in paths
+    readers = {split: LabelledImages(path, split) for split, path in paths.items()}
+    contents = _contents(paths, "images")
+    typical = remembered(
+        "surveys", fingerprint(VERSION, contents["train"]), lambda: asdict(survey(readers["train"].images))
+    )
+    preprocessing = Survey(**typical).preprocessing(source.images)
+    names = {split: reader.name for split, reader in readers.items()}
+    fill = partial(own_data.fill, names, "images", lambda split, *_: readers[split], hold_out_test=hold_out_test)
+    return open_store(fingerprint(VERSION, contents, asdict(preprocessing), hold_out_test), fill, preprocessing)
+
+
+def _contents(paths: dict[str, Path], kind: Kind) -> dict[str, str]:
+    """Names count too: they decide a file's format, and the classes in a folder."""
+    contents = {}
+    for split, path in paths.items():
+        files = files_of(path, kind)
+        contents[split] = fingerprint([file.parts[len(path.parent.parts) :] for file in files], file_digests(files))
+    return contents
 
 
 def _test_of(source: Source, store: Store) -> Examples | None:
@@ -172,9 +253,16 @@ def _path(typed: str, option: str | None = None) -> Path:
 
 def _short_name(path: Path) -> str:
     if path.parent == cache_folder() / _TABLES_FOLDER:
-        return "table"
+        return "arrays" if path.suffix == ".npz" else "table"
     stem = path.absolute().name.lstrip(".").partition(".")[0]
     return re.sub(r"\W+", "-", stem)[:_LONGEST_NAME].strip("-") or "data"
+
+
+def _shape_notes(images: StoredImages | None) -> list[str]:
+    if not images:
+        return []
+    height, width, channels = images.preprocessing.shape
+    return [f"The images are used at {height}x{width} pixels, in {'grey' if channels == 1 else 'colour'}."]
 
 
 def _shadowing_notes(data: str) -> list[str]:

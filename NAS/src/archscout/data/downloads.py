@@ -44,7 +44,7 @@ def cache_folder() -> Path:
 
 @contextmanager
 def private_folder(name: str) -> Iterator[Path]:
-    """A folder in the cache that only this user can open, to write their texts in."""
+    """A folder in the cache that only this user can open, to write their data in."""
     folder = cache_folder() / name
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -52,7 +52,7 @@ def private_folder(name: str) -> Iterator[Path]:
     except OSError as error:
         raise UserError(
             f"Cannot keep the data in {folder}: {error}. "
-            "Set ARCHSCOUT_CACHE to a folder that you can write to, with room for a copy of the texts."
+            "Set ARCHSCOUT_CACHE to a folder that you can write to, with room for a copy of the data."
         ) from error
 
 

@@ -2,15 +2,19 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from archscout.data.downloads import cache_folder
 from archscout.errors import UserError
 from archscout.files import read_json, write_json
 
-# A smaller file is hashed every time: that is quick, and it can be rewritten before its timestamp moves.
+# Less than this is hashed every time: that is quick, and it can be rewritten before its timestamp moves.
 REMEMBERED_FROM_BYTES = 50_000_000
+# Opening a file takes about as long as hashing this much.
+_LEAST_BYTES_OF_A_FILE = 20_000
 
 
 def fingerprint(*parts: object) -> str:
@@ -19,21 +23,35 @@ def fingerprint(*parts: object) -> str:
 
 
 def file_digest(path: Path) -> str:
-    """A large file's digest is remembered until the file is touched."""
+    return file_digests([path])[0]
+
+
+def file_digests(paths: Sequence[Path]) -> list[str]:
+    """Those of large or many files are remembered until one of the files is touched."""
+
+    def digests() -> list[str]:
+        return [_sha256(path) for path in paths]
+
     try:
-        stat = path.stat()
-        if stat.st_size < REMEMBERED_FROM_BYTES:
-            return _sha256(path)
-        stamp = fingerprint(str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        record = cache_folder() / "digests" / f"{stamp}.v1.json"
-        if known := read_json(record):
-            return known["sha256"]
-        digest = _sha256(path)
+        stats = [path.stat() for path in paths]
+        if sum(max(stat.st_size, _LEAST_BYTES_OF_A_FILE) for stat in stats) < REMEMBERED_FROM_BYTES:
+            return digests()
+        stamps = [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+        return remembered("digests", fingerprint([str(path.resolve()) for path in paths[:1]], stamps), digests)
     except OSError as error:
-        raise UserError(f"Cannot read {path}: {error}") from error
+        raise UserError(f"Cannot read {error.filename or paths[0]}: {error.strerror or error}") from error
+
+
+def remembered(folder: str, key: str, work_out: Callable[[], Any]) -> Any:
+    """A result that JSON can hold, kept in that folder of the cache."""
+    record = cache_folder() / folder / f"{key}.v2.json"
     with suppress(OSError):  # Only time is lost.
-        write_json(record, {"sha256": digest})
-    return digest
+        if known := read_json(record):
+            return known["result"]
+    result = work_out()
+    with suppress(OSError):
+        write_json(record, {"result": result})
+    return result
 
 
 def _sha256(path: Path) -> str:

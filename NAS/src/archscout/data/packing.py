@@ -57,6 +57,10 @@ class Batch(NamedTuple):
     def examples(self) -> int:
         return int(np.count_nonzero(self.labels != NO_LABEL))
 
+    @property
+    def work(self) -> float:
+        return float(self.sizes.sum())
+
 
 @dataclass(frozen=True)
 class BatchShape:

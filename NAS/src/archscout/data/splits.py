@@ -6,6 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.errors import UserError
+
 TEST_SHARE = VALIDATION_SHARE = 0.2
 MOST_VALIDATION_ROWS = 10_000
 NO_GROUP = 0
@@ -26,15 +28,22 @@ def hash_groups(groups: list[str]) -> Hashes:
 
 
 def split_rows(
-    rows: Rows, labels: NDArray[np.int32], texts: Hashes, groups: Hashes, *, validation: bool, test: bool
+    rows: Rows,
+    labels: NDArray[np.int32],
+    items: Hashes,
+    groups: Hashes,
+    *,
+    validation: bool,
+    test: bool,
+    most_validation: int = MOST_VALIDATION_ROWS,
 ) -> dict[str, Rows]:
     """Divide `rows` into "train" and the splits asked for. The other arrays are indexed by `rows`.
 
     Validation is drawn first, so that a class with one example to spare gives it to validation.
     """
     test_size = len(rows) * TEST_SHARE if test else 0
-    validation_size = min((len(rows) - test_size) * VALIDATION_SHARE, MOST_VALIDATION_ROWS) if validation else 0
-    clusters = _clusters(texts[rows], groups[rows])
+    validation_size = min((len(rows) - test_size) * VALIDATION_SHARE, most_validation) if validation else 0
+    clusters = _clusters(items[rows], groups[rows])
     splits = {}
     for split, size in (("validation", validation_size), ("test", test_size)):
         if size:
@@ -43,26 +52,33 @@ def split_rows(
     return {"train": rows, **splits}
 
 
+def share_of(count: int, share: float, rng: np.random.Generator) -> Rows:
+    """Random rows, ascending, and at least one."""
+    if not 0 < share <= 1:
+        raise UserError(f"A share of the examples must be above 0 and at most 1, not {share}.")
+    return np.arange(count) if share == 1 else np.sort(rng.permutation(count)[: max(1, round(share * count))])
+
+
 def _hash(strings: Iterable[str]) -> Hashes:
     digests = [hashlib.blake2b(string.encode(errors="replace"), digest_size=8).digest() for string in strings]
     return np.frombuffer(b"".join(digests), "<u8")
 
 
-def _clusters(texts: Hashes, groups: Hashes) -> Hashes:
-    """Rows that share a text or a group, directly or through other rows, all get the least of their text hashes."""
+def _clusters(items: Hashes, groups: Hashes) -> Hashes:
+    """Rows that share an item or a group, directly or through other rows, all get the least of their items' hashes."""
     grouped = groups != NO_GROUP
     if not grouped.any():
-        return texts
+        return items
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    distinct_texts, text_node = np.unique(texts, return_inverse=True)
-    group_node = len(distinct_texts) + np.unique(groups[grouped], return_inverse=True)[1]
+    distinct_items, item_node = np.unique(items, return_inverse=True)
+    group_node = len(distinct_items) + np.unique(groups[grouped], return_inverse=True)[1]
     nodes = group_node.max() + 1
-    links = coo_array((np.ones(len(group_node), bool), (text_node[grouped], group_node)), (nodes, nodes))
+    links = coo_array((np.ones(len(group_node), bool), (item_node[grouped], group_node)), (nodes, nodes))
     component = connected_components(links, directed=False)[1]
     least_node = np.unique(component, return_index=True)[1]
-    return distinct_texts[least_node[component[text_node]]]
+    return distinct_items[least_node[component[item_node]]]
 
 
 def _hold_out(clusters: Hashes, labels: NDArray[np.int32], size: float) -> NDArray[np.bool_]:
@@ -88,7 +104,7 @@ def _hold_out(clusters: Hashes, labels: NDArray[np.int32], size: float) -> NDArr
     progress = (place + 0.5) / np.bincount(stratum)[stratum[free]]
     queue = free[np.lexsort((free, progress, np.where(oversized, sizes, 0)[free]))]
 
-    # Much-repeated texts and huge groups would otherwise be made up for with most of the other rows.
+    # Much-repeated items and huge groups would otherwise be made up for with most of the other rows.
     size *= np.minimum(sizes, max(size, 1)).sum() / len(labels)
     held = np.zeros(len(sizes), bool)
     held[queue[np.cumsum(sizes[queue]) - sizes[queue] / 2 <= size]] = True

@@ -1,7 +1,7 @@
 """Data sets as they are kept in the cache: read and split once, then opened at once by any process.
 
-A store is two files. KEY.txt has every text in UTF-8, end to end. KEY.npz says where each lies, its label and its
-split. It is written last, so a store that has it is whole.
+A store is two files. KEY.txt has every text in UTF-8, end to end, or KEY.pixels every image. KEY.npz says where each
+lies, its label and its split. It is written last, so a store that has it is whole.
 """
 
 import json
@@ -10,14 +10,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from archscout.data.downloads import private_folder
-from archscout.data.examples import Examples
+from archscout.data.examples import Examples, Item
+from archscout.data.images.preprocessing import Preprocessing
+from archscout.data.images.stored import ImageWriter, StoredImages
 from archscout.data.readers import Columns
+from archscout.data.splits import Hashes, hash_texts
 from archscout.errors import UserError
 from archscout.files import replacing
 
@@ -30,7 +33,7 @@ _STRING_OVERHEAD_BYTES = 64
 
 @dataclass(frozen=True)
 class Layout:
-    """What the stored texts are. A row may be in no split."""
+    """What the stored items are. A row may be in no split."""
 
     labels: NDArray[np.int32]
     rows_of_split: dict[str, NDArray[np.int64]]
@@ -46,38 +49,60 @@ class Store:
     label_names: tuple[str, ...]
     columns: Columns
     notes: list[str]
+    images: StoredImages | None
+
+
+class Writer(Protocol):
+    def __len__(self) -> int: ...
+
+    def add(self, items: Sequence[Item]) -> Hashes:
+        """The hashes are equal for duplicates."""
+
+    def check(self) -> None:
+        """Refuse all the items that could not be read. Until then, the hashes may lack theirs."""
+
+    def extents(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+        """Each item's bytes, and its size as `Examples` counts it."""
 
 
 class TextWriter:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self.byte_counts = array("q")
-        self.character_counts = array("i")
+        self._byte_counts = array("q")
+        self._character_counts = array("i")
 
     def __len__(self) -> int:
-        return len(self.byte_counts)
+        return len(self._byte_counts)
 
-    def add(self, texts: Sequence[str]) -> None:
-        encoded = [text.encode(errors="replace") for text in texts]  # JSON can spell half of a surrogate pair.
+    def add(self, items: Sequence[str]) -> Hashes:
+        encoded = [text.encode(errors="replace") for text in items]  # JSON can spell half of a surrogate pair.
         self._file.write(b"".join(encoded))
-        self.byte_counts.extend(map(len, encoded))
-        self.character_counts.extend(map(len, texts))
+        self._byte_counts.extend(map(len, encoded))
+        self._character_counts.extend(map(len, items))
+        return hash_texts(items)
+
+    def check(self) -> None:
+        """Every text can be stored."""
+
+    def extents(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+        return np.asarray(self._byte_counts, np.int64), np.asarray(self._character_counts, np.int32)
 
 
-def open_store(key: str, fill: Callable[[TextWriter], Layout]) -> Store:
-    """`fill` is called only if the cache lacks this key."""
+def open_store(key: str, fill: Callable[[Writer], Layout], preprocessing: Preprocessing | None) -> Store:
+    """`fill` is called only if the cache lacks this key. Texts have no `preprocessing`."""
     with private_folder("datasets") as folder:
-        texts, index = folder / f"{key}.txt", folder / f"{key}.npz"
-        if not (index.exists() and texts.exists()):
-            _write(texts, index, fill)
-    return _read(key, texts, index)
+        items, index = folder / f"{key}.{'pixels' if preprocessing else 'txt'}", folder / f"{key}.npz"
+        if not (index.exists() and items.exists()):
+            _write(items, index, fill, preprocessing)
+    return _read(key, items, index, preprocessing)
 
 
-def _write(texts: Path, index: Path, fill: Callable[[TextWriter], Layout]) -> None:
-    with replacing(texts) as draft, draft.open("wb") as file:
+def _write(items: Path, index: Path, fill: Callable[[Writer], Layout], preprocessing: Preprocessing | None) -> None:
+    with replacing(items) as draft, draft.open("wb") as file:
         draft.chmod(0o600)
-        writer = TextWriter(file)
+        writer: Writer = ImageWriter(file, preprocessing) if preprocessing else TextWriter(file)
         layout = fill(writer)
+    byte_counts, sizes = writer.extents()
     about = {
         "version": VERSION,
         "splits": list(layout.rows_of_split),
@@ -89,8 +114,8 @@ def _write(texts: Path, index: Path, fill: Callable[[TextWriter], Layout]) -> No
         np.savez(
             draft,
             about=np.frombuffer(json.dumps(about).encode(), np.uint8),
-            offsets=np.concatenate([[0], np.cumsum(writer.byte_counts)]),
-            sizes=np.asarray(writer.character_counts, np.int32),
+            offsets=np.concatenate([[0], np.cumsum(byte_counts)]),
+            sizes=sizes,
             labels=layout.labels,
             allow_pickle=False,
             **layout.rows_of_split,
@@ -98,20 +123,24 @@ def _write(texts: Path, index: Path, fill: Callable[[TextWriter], Layout]) -> No
         draft.chmod(0o600)
 
 
-def _read(key: str, texts: Path, index: Path) -> Store:
+def _read(key: str, items: Path, index: Path, preprocessing: Preprocessing | None) -> Store:
     with np.load(index) as arrays:
         about = json.loads(arrays["about"].tobytes())
         offsets, sizes, labels = arrays["offsets"], arrays["sizes"], arrays["labels"]
         rows_of_split = {split: arrays[split] for split in about["splits"]}
-    if texts.stat().st_size != offsets[-1]:
-        raise UserError(f"{texts} is damaged. Delete it, and it will be made again.")
-    splits = {
-        split: Examples(partial(_read_texts, texts, offsets, rows), np.arange(len(rows)), labels[rows], sizes[rows])
-        for split, rows in rows_of_split.items()
-    }
+    if items.stat().st_size != offsets[-1]:
+        raise UserError(f"{items} is damaged. Delete it, and it will be made again.")
+    images = StoredImages.open(items, preprocessing) if preprocessing else None
+
+    def examples(rows: NDArray[np.int64]) -> Examples:
+        if images:
+            return images.examples(rows, labels[rows], sizes[rows])
+        return Examples(partial(_read_texts, items, offsets, rows), np.arange(len(rows)), labels[rows], sizes[rows])
+
+    splits = {split: examples(rows) for split, rows in rows_of_split.items()}
     text = about["columns"].pop("text")
     columns = Columns(text=text and tuple(text), **about["columns"])
-    return Store(key, splits, tuple(about["label_names"]), columns, about["notes"])
+    return Store(key, splits, tuple(about["label_names"]), columns, about["notes"], images)
 
 
 def _read_texts(path: Path, offsets: NDArray[np.int64], rows: NDArray[np.int64]) -> Iterator[list[str]]:

@@ -1,30 +1,66 @@
-"""Folders with one text in each file."""
+"""Folders with one text or one image in each file."""
 
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from archscout.data.readers.decoding import open_text
 from archscout.data.readers.table import MAX_CELL_CHARACTERS, Row, Table
 from archscout.errors import UserError
 
-# Archives of mail and news name their files with no suffix, or end them in a number or a hash.
-_TEXT_SUFFIX = re.compile(r"|\.(txt|text|md|rst|eml|html?|\d+|[0-9a-f]{8,})", re.IGNORECASE)
-_HIDDEN = re.compile(r"\..*|~\$.*|.*~|__MACOSX|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+Kind = Literal["text", "images"]
+
+# These count as images, so that they are named as unreadable instead of being skipped as strays.
+UNSUPPORTED_IMAGE_SUFFIX = re.compile(r"\.(hei[cf]|hif|jxl|dng|cr[23]|nef|arw|orf|rw2|raf|dcm)", re.IGNORECASE)
+
+_IMAGE_SUFFIX = r"\.(jpe?g|jpe|jfif|png|gif|bmp|tiff?|webp|avif|p[bgpn]m|jp2|tga)"
+_SUFFIX_OF_KIND = {
+    # Archives of mail and news name their files with no suffix, or end them in a number or a hash.
+    "text": re.compile(r"|\.(txt|text|md|rst|eml|html?|\d+|[0-9a-f]{8,})", re.IGNORECASE),
+    "images": re.compile(f"{_IMAGE_SUFFIX}|{UNSUPPORTED_IMAGE_SUFFIX.pattern}", re.IGNORECASE),
+}
+_FILES_OF_KIND = {"text": ("text files", ".txt"), "images": ("image files", ".jpg")}
+_FILES_TO_JUDGE_BY = 200
+_HIDDEN = re.compile(r"\..*|~\$.*|.*~|__MACOSX|@eaDir|Thumbs\.db|desktop\.ini", re.IGNORECASE)
 _SPLIT_NAMES = {"train", "training", "test", "testing", "valid", "validation", "val", "dev"}
 
 
-def class_files(folder: Path) -> list[Path]:
-    return _sort_out(folder, in_classes=True)[0]
+def is_of_kind(file: Path, kind: Kind) -> bool:
+    return bool(_SUFFIX_OF_KIND[kind].fullmatch(file.suffix))
 
 
-def read_classes(folder: Path, encoding: str | None) -> Table:
-    files, notes = _sort_out(folder, in_classes=True)
-    labels = [file.relative_to(folder).parts[0] for file in files]
+def folder_kind(folder: Path) -> Kind | None:
+    """By the first files of each class. Images may each have a caption beside them, so they need no majority."""
+    files = [
+        file
+        for entry in _entries(folder)
+        for file in (
+            islice(_visible_files(Path(entry), set()), _FILES_TO_JUDGE_BY) if entry.is_dir() else [Path(entry)]
+        )
+    ]
+    images, texts = sum(is_of_kind(file, "images") for file in files), sum(is_of_kind(file, "text") for file in files)
+    return "images" if images > texts / 2 else "text" if texts else None
+
+
+def holds(folder: Path, kind: Kind) -> bool:
+    return any(is_of_kind(file, kind) for file in _visible_files(folder, set()))
+
+
+def class_files(folder: Path, kind: Kind) -> list[Path]:
+    return _sort_out(folder, kind, in_classes=True)[0]
+
+
+def classes_in(folder: Path, kind: Kind) -> tuple[list[Path], list[str], list[str]]:
+    """The files, their labels, and notes on what was skipped."""
+    files, notes = _sort_out(folder, kind, in_classes=True)
+    labels = [file.parts[len(folder.parts)] for file in files]
+    wanted, suffix = _FILES_OF_KIND[kind]
     if not files:
         raise UserError(
-            f"{folder} has no class folders with text files in them. Lay it out as {folder.name}/CLASS/example.txt, "
+            f"{folder} has no class folders with {wanted} in them. Lay it out as {folder.name}/CLASS/example{suffix}, "
             "or give the path of one data file."
         )
     if len(classes := set(labels)) > 1 and {name.lower() for name in classes} <= _SPLIT_NAMES:
@@ -32,9 +68,22 @@ def read_classes(folder: Path, encoding: str | None) -> Table:
             f"{folder} holds splits ({', '.join(sorted(classes))}), not classes. "
             "Give the training folder as the data, and the others with --valid and --test."
         )
-    unused = sorted(path.name for path in folder.iterdir() if path.is_dir() and not _HIDDEN.fullmatch(path.name))
-    if unused := [name for name in unused if name not in classes]:
-        notes.append(f"Skipped folders with no text files: {', '.join(unused)}.")
+    if unused := [entry.name for entry in _entries(folder) if entry.is_dir() and entry.name not in classes]:
+        notes.append(f"Skipped folders with no {wanted}: {', '.join(unused)}.")
+    return files, labels, notes
+
+
+def files_in(folder: Path, kind: Kind) -> tuple[list[Path], list[str]]:
+    """The files at any depth, and a note on what was skipped."""
+    files, notes = _sort_out(folder, kind, in_classes=False)
+    if not files:
+        wanted, suffix = _FILES_OF_KIND[kind]
+        raise UserError(f"{folder} holds no {wanted} (such as {suffix}). Give a folder that does, or one data file.")
+    return files, notes
+
+
+def read_classes(folder: Path, encoding: str | None) -> Table:
+    files, labels, notes = classes_in(folder, "text")
 
     def rows() -> Iterator[Row]:
         return ([label, _text_of(file, encoding)] for label, file in zip(labels, files, strict=True))
@@ -43,9 +92,7 @@ def read_classes(folder: Path, encoding: str | None) -> Table:
 
 
 def read_files(folder: Path, encoding: str | None) -> Table:
-    files, notes = _sort_out(folder, in_classes=False)
-    if not files:
-        raise UserError(f"{folder} holds no text files (such as .txt). Give a folder that does, or one data file.")
+    files, notes = files_in(folder, "text")
 
     def rows() -> Iterator[Row]:
         return ([file.relative_to(folder).as_posix(), _text_of(file, encoding)] for file in files)
@@ -53,32 +100,35 @@ def read_files(folder: Path, encoding: str | None) -> Table:
     return Table(folder, ["file", "text"], rows, notes)
 
 
-def _sort_out(folder: Path, *, in_classes: bool) -> tuple[list[Path], list[str]]:
-    """The text files, and a note on the others."""
-    texts: list[Path] = []
+def _sort_out(folder: Path, kind: Kind, *, in_classes: bool) -> tuple[list[Path], list[str]]:
+    """The files of that kind, sorted, and a note on the others."""
+    files: list[Path] = []
     strays: list[Path] = []
-    for file in sorted(_visible_files(folder, set())):
-        is_text = _TEXT_SUFFIX.fullmatch(file.suffix) and file.is_file() and not (in_classes and file.parent == folder)
-        (texts if is_text else strays).append(file)
+    for file in _visible_files(folder, set()):
+        fits = is_of_kind(file, kind) and file.is_file() and not (in_classes and file.parent == folder)
+        (files if fits else strays).append(file)
     if not strays:
-        return texts, []
-    kind = "text files in a class folder" if in_classes else "text files"
-    return texts, [f"Files skipped as not {kind}: {len(strays):,}, such as {strays[0].relative_to(folder)}."]
+        return files, []
+    wanted = _FILES_OF_KIND[kind][0] + " in a class folder" * in_classes
+    return files, [f"Files skipped as not {wanted}: {len(strays):,}, such as {strays[0].relative_to(folder)}."]
 
 
 def _visible_files(folder: Path, above: set[Path]) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # a link back up
         return
+    for entry in _entries(folder):
+        if entry.is_dir():
+            yield from _visible_files(folder / entry.name, above | {real})
+        else:
+            yield folder / entry.name
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as listing:
-            entries = [entry for entry in listing if not _HIDDEN.fullmatch(entry.name)]
+            return sorted((entry for entry in listing if not _HIDDEN.fullmatch(entry.name)), key=lambda e: e.name)
     except OSError as error:
         raise UserError(f"Cannot read {folder}: {error.strerror}.") from error
-    for entry in entries:
-        if entry.is_dir():
-            yield from _visible_files(Path(entry), above | {real})
-        else:
-            yield Path(entry)
 
 
 def _text_of(path: Path, encoding: str | None) -> str:

@@ -6,25 +6,45 @@ from pathlib import Path
 from archscout.data.readers.columns import Hints, fold
 from archscout.data.readers.decoding import head_of
 from archscout.data.readers.delimited import read_delimited
-from archscout.data.readers.folders import class_files, read_classes, read_files
+from archscout.data.readers.folders import Kind, class_files, folder_kind, holds, is_of_kind, read_classes, read_files
 from archscout.data.readers.lines import is_fasttext, read_fasttext, read_plain
 from archscout.data.readers.records import read_json, read_parquet
 from archscout.data.readers.sheets import read_workbook
 from archscout.data.readers.table import Table
 from archscout.errors import UserError
 
-_NOT_TEXT = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".pdf", ".doc", ".docx", ".pkl", ".npy", ".npz"}
-_NOT_TEXT |= {".numbers", ".feather", ".arrow", ".db", ".sqlite", ".png", ".jpg", ".jpeg"}
+_NOT_TEXT = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".pdf", ".doc", ".docx", ".pkl", ".npy"}
+_NOT_TEXT |= {".numbers", ".feather", ".arrow", ".db", ".sqlite"}
 
 
-def files_of(path: Path) -> list[Path]:
-    """The files that `read_labelled` reads, sorted."""
+def kind_of(path: Path) -> Kind | None:
+    """By names alone. None for a folder that holds neither."""
     _check_exists(path)
-    return class_files(path) if path.is_dir() else [path]
+    if path.is_dir():
+        return folder_kind(path)
+    return "images" if path.suffix.lower() == ".npz" or is_of_kind(path, "images") else "text"
+
+
+def check_kind(path: Path, kind: Kind) -> None:
+    """A folder that holds some files of that kind will do."""
+    if kind_of(path) not in (kind, None) and not (path.is_dir() and holds(path, kind)):
+        raise other_kind_error(path, kind)
+
+
+def other_kind_error(data: object, kind: Kind) -> UserError:
+    if kind == "images":
+        return UserError(f"{data} does not hold images, which are needed here. Give image files or an .npz file.")
+    return UserError(f"{data} holds images, but text is needed here. Give a table, or a folder of text files.")
+
+
+def files_of(path: Path, kind: Kind = "text") -> list[Path]:
+    """The files that hold the labelled examples, sorted."""
+    _check_exists(path)
+    return class_files(path, kind) if path.is_dir() else [path]
 
 
 def open_table(path: Path, hints: Hints) -> Table:
-    _check_exists(path)
+    check_kind(path, "text")
     encoding = hints.named.encoding
     if path.is_dir():
         return read_classes(path, encoding) if hints.labelled else read_files(path, encoding)

@@ -5,6 +5,7 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
+from archscout.data.examples import Item
 from archscout.data.readers.columns import Columns, Hints
 from archscout.data.readers.formats import open_table
 from archscout.data.readers.inference import infer_roles
@@ -14,7 +15,7 @@ from archscout.errors import UserError
 
 
 class Chunk(NamedTuple):
-    texts: list[str]
+    items: list[Item]
     labels: list[str]
     groups: list[str] | None
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from archscout.data.examples import Item
 from archscout.data.readers.columns import Columns, Hints
 from archscout.data.readers.decoding import arriving_lines
 from archscout.data.readers.formats import open_table
@@ -15,7 +16,7 @@ from archscout.errors import UserError
 @dataclass(frozen=True)
 class Unlabelled:
     header: list[str]
-    chunks: Callable[[], Iterator[tuple[list[str], list[Row]]]]  # texts, and the input's own cells of those rows
+    chunks: Callable[[], Iterator[tuple[list[Item], list[Row]]]]  # items, and the input's own cells of those rows
     notes: list[str]
 
 

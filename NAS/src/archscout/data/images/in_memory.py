@@ -1,0 +1,84 @@
+"""Images given in Python, stored as an .npz file so that a run can be resumed and other processes can read it."""
+
+import hashlib
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archscout.data.images.arrays import ONE_IMAGE, checked_images, labels_of
+from archscout.data.images.decoding import Decoder
+from archscout.data.images.pixels import is_path, is_pillow, values_of
+from archscout.data.images.sizing import LARGEST_SIDE
+from archscout.data.readers.folders import is_of_kind
+from archscout.errors import UserError
+
+# Few, because each is held at its full size.
+_DECODED_AT_A_TIME = 32
+
+
+def holds_images(data: Any) -> bool:
+    return _pair_of(data) is not None
+
+
+def save_images(data: Any, folder: Path) -> Path:
+    """An .npz file that is named by its content."""
+    digest = hashlib.sha256()
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch:
+        draft = Path(scratch, "images.npz")
+        with zipfile.ZipFile(draft, "w") as archive:
+            for name, values in _arrays_of(*_pair_of(data) or ()):
+                digest.update(f"{name} {values.shape} {values.dtype}".encode())
+                digest.update(np.ascontiguousarray(values).data)
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    np.lib.format.write_array(file, values, allow_pickle=False)
+        path = folder / f"images-{digest.hexdigest()[:16]}.npz"
+        return path if path.exists() else draft.replace(path)
+
+
+def _pair_of(data: Any) -> tuple[Any, Any] | None:
+    """The images and the labels, from that pair or from a list of (image, label)."""
+    if _is_array(data) and data.ndim > 2:
+        raise UserError("The images have no labels. Give a pair (images, labels).")
+    if isinstance(data, Mapping):
+        data = next(((data[x], data[y]) for x, y in (("x", "y"), ("images", "labels")) if x in data and y in data), ())
+    if not isinstance(data, tuple | list) or not data:
+        return None
+    if all(isinstance(item, tuple | list) and len(item) == 2 and _is_image(item[0]) for item in data) and not any(
+        _is_image(item[1]) for item in data
+    ):
+        return [image for image, _ in data], [label for _, label in data]
+    if len(data) == 2 and hasattr(data[0], "__len__") and not isinstance(data[0], str | bytes):
+        first = next(iter(data[0]), None)
+        # Flattened images count, to be refused as images instead of being read as texts.
+        if _is_image(first) or (_is_array(data[0]) and data[0].ndim == 2 and np.asarray(first).dtype.kind in "uif"):
+            return data[0], data[1]
+    return None
+
+
+def _is_array(value: object) -> bool:
+    return hasattr(value, "ndim") and not hasattr(value, "columns")
+
+
+def _is_image(value: Any) -> bool:
+    if is_path(value):
+        return is_of_kind(Path(value), "images") and (not isinstance(value, str) or os.path.isfile(value))  # noqa: PTH113
+    return is_pillow(value) or (_is_array(value) and value.ndim > 1)
+
+
+def _arrays_of(images: Any, labels: Iterable[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
+    given = np.asarray(labels if hasattr(labels, "ndim") else list(labels), object)
+    yield "labels", np.array(labels_of(given, len(images), "The data"), str)
+    if _is_array(images) and images.ndim > 1:
+        yield "images", checked_images(np.asarray(images), "the data")
+        return
+    images, decoder = list(images), Decoder(lambda image: values_of(image, LARGEST_SIDE))
+    for start in range(0, len(images), _DECODED_AT_A_TIME):
+        for index, values in enumerate(decoder(images[start : start + _DECODED_AT_A_TIME]), start):
+            yield f"{ONE_IMAGE}{index}", values
+    decoder.check()
