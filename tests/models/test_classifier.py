@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from archscout.errors import UserError
-from archscout.models import classifier as classifier_module
+from archscout.models import text_intake
 from archscout.models.classifier import Classifier
 from models.tiny_model import LABELS, texts_of
 
@@ -35,7 +35,7 @@ print(json.dumps([model.predict(sys.argv[1:]), model.evaluate("data.csv")["examp
     done = subprocess.run([sys.executable, "-c", code, *TEXTS], cwd=tmp_path, capture_output=True, check=True)
     predictions, examples, modules = json.loads(done.stdout)
     assert (predictions, examples) == (classifier.predict(TEXTS), 2)
-    assert not {"tensorflow", "keras", "nni", "sklearn", "pandas", "scipy", "onnx"} & set(modules)
+    assert not {"tensorflow", "keras", "nni", "sklearn", "pandas", "scipy", "onnx", "PIL"} & set(modules)
     for prediction in predictions:
         probabilities = prediction["probabilities"]
         assert tuple(probabilities) == LABELS
@@ -45,8 +45,8 @@ print(json.dumps([model.predict(sys.argv[1:]), model.evaluate("data.csv")["examp
 
 def test_order_survives_chunks_and_batches(classifier, monkeypatch):
     alone = np.concatenate([classifier.outputs([text])[0] for text in TEXTS])
-    monkeypatch.setattr(classifier_module, "_TEXTS_PER_CHUNK", 25)
-    monkeypatch.setattr(classifier_module, "_TOKENS_PER_BATCH", 20)
+    monkeypatch.setattr(classifier.intake, "chunk_items", 25)
+    monkeypatch.setattr(text_intake, "_TOKENS_PER_BATCH", 20)
     np.testing.assert_allclose(classifier.outputs(TEXTS)[0], alone, atol=1e-5)
     predicted = [list(prediction["probabilities"].values()) for prediction in classifier.predict(iter(TEXTS))]
     np.testing.assert_allclose(predicted, alone, atol=1e-5)

@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from archscout.data.images.preprocessing import Preprocessing, Standardisation
 from archscout.data.packing import Windows
 from archscout.data.readers import Columns
 from archscout.data.words import WordRules
-from archscout.models.delivery import Parts
 from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel
+from archscout.models.parts import ImageParts, TextParts
+from archscout.spaces.images import image_space
 from archscout.spaces.pyramid import read_pyramid
-from archscout.spaces.settings import TextSpaceSettings
-from archscout.spaces.trained import TrainedNetwork
+from archscout.spaces.settings import ImageSpaceSettings, TextSpaceSettings
+from archscout.spaces.trained import TrainedImageNetwork, TrainedNetwork
 
 LABELS = ("10", "2", "spam")
 WORDS = 1000
@@ -35,7 +37,7 @@ def tiny_parts(pyramids=PYRAMIDS, with_ngrams=True):
     rng = np.random.default_rng(0)
     tokens, pairs = (rng.uniform(0.1, 2, (rows, 4)).astype("float16") for rows in (WORDS, 64))
     shares = np.arange(1.0, 1 + len(pyramids) + with_ngrams)
-    return Parts(
+    return TextParts(
         networks=tuple(map(network, pyramids)),
         ngrams=NgramModel(tokens, pairs, np.float32([0.1, 0, -0.1])) if with_ngrams else None,
         mixture=Mixture(tuple((shares / shares.sum()).tolist()), 0.5),
@@ -51,3 +53,27 @@ def texts_of(lengths, words=WORDS):
     """The word `w7` has the id 7."""
     rng = np.random.default_rng(0)
     return [" ".join(f"w{number}" for number in rng.integers(2, words, length)) for length in lengths]
+
+
+def image_network(space, shape, **settings):
+    """A random architecture, with weights that keep the activations near 1."""
+    settings, rng = ImageSpaceSettings(**{"layers": 1, "width": 4} | settings), np.random.default_rng(0)
+    genes = image_space(space, settings, shape, 3).decisions.uniform(1, rng)[0]
+    untrained = TrainedImageNetwork.untrained(space, settings, genes, shape, 3)
+    vectors = {
+        name: rng.uniform(-0.3, 0.3, weight.shape).astype("float32") + name.endswith(("gamma", "variance"))
+        for name, weight in untrained.weights.items()
+        if weight.ndim == 1
+    }
+    return replace(untrained, weights=untrained.weights | vectors)
+
+
+def image_parts(spaces, shape=(9, 12, 3), per_image=False, **settings):
+    shares = np.arange(1.0, 1 + len(spaces))
+    return ImageParts(
+        networks=tuple(image_network(space, shape, **settings) for space in spaces),
+        mixture=Mixture(tuple((shares / shares.sum()).tolist()), 0.5),
+        label_names=LABELS,
+        preprocessing=Preprocessing(*shape),
+        standardisation=Standardisation((120.0, 110.0, 100.0)[: shape[2]], (60.0, 65.0, 70.0)[: shape[2]], per_image),
+    )

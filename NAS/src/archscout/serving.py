@@ -1,6 +1,5 @@
 """Using a trained model from Python. Nothing here imports TensorFlow or NNI."""
 
-from collections.abc import Iterable
 from os import PathLike
 from typing import Any
 
@@ -12,11 +11,11 @@ def load(model: str | PathLike[str]) -> Classifier:
     return Classifier.load(model)
 
 
-def predict(model: str | PathLike[str], texts: str | Iterable[str | None]) -> list[Prediction]:
-    """Each text's label and probabilities. For many calls, `load` the model once."""
-    return load(model).predict(texts)
+def predict(model: str | PathLike[str], inputs: Any) -> list[Prediction]:
+    """The label and the probabilities of each text or image. For many calls, `load` the model once."""
+    return load(model).predict(inputs)
 
 
 def evaluate(model: str | PathLike[str], data: object, **options: Any) -> dict[str, Any]:
-    """The model's scores on labelled data. `options` are `text`, `label` and `encoding`."""
+    """The model's scores on labelled data. For text, `options` are `text`, `label` and `encoding`."""
     return load(model).evaluate(data, **options)

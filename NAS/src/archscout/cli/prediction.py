@@ -13,6 +13,7 @@ from archscout.console import console
 
 if TYPE_CHECKING:
     from archscout.models.classifier import Prediction
+    from archscout.models.file_prediction import Answer
 
 
 def predict(
@@ -25,14 +26,14 @@ def predict(
     encoding: str | None = None,
     as_json: AsJson = False,
 ) -> None:
-    """Classify texts with a trained model.
+    """Classify texts or images with a trained model.
 
     Parameters
     ----------
     model
         A model folder or a run folder.
     input
-        A file or a folder. With - or nothing, each line of standard input is a text.
+        A file or a folder. With - or nothing, each line of standard input is a text, or an image's path.
     out
         Write a CSV file, with the input's columns beside the prediction.
     text
@@ -46,14 +47,14 @@ def predict(
     classifier, columns = Classifier.load(model), text_columns(text, encoding)
     source = None if input is None or input == "-" else Path(input)
     if source is None and sys.stdin.isatty():
-        console.print("Type one text on each line, and end with Ctrl-D.")
-    show = partial(_print_predictions, as_json=as_json)
+        console.print(f"Type one {classifier.intake.stdin_line} on each line, and end with Ctrl-D.")
+    show = partial(_print_answers, as_json=as_json)
     if out:
         rows = predict_to_csv(classifier, source, columns, out, on_chunk=show if as_json else None)
         console.print(f"Wrote {rows:,} {'prediction' if rows == 1 else 'predictions'} to {out}.")
         return
-    for predictions in predict_file(classifier, source, columns):
-        if not show(predictions):
+    for answers in predict_file(classifier, source, columns):
+        if not show(answers):
             break
 
 
@@ -67,7 +68,7 @@ def evaluate(
     encoding: str | None = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a trained model on labelled texts.
+    """Score a trained model on labelled texts or images.
 
     Parameters
     ----------
@@ -88,10 +89,15 @@ def evaluate(
     _print_lines([json.dumps(scores)] if as_json else _score_lines(scores))
 
 
-def _print_predictions(predictions: "Sequence[Prediction]", as_json: bool) -> bool:
-    if as_json:
-        return _print_lines([json.dumps(prediction) for prediction in predictions])
-    return _print_lines([f"{_one_line(p['label'])}\t{p['probabilities'][p['label']]:.4f}" for p in predictions])
+def _print_answers(answers: "Sequence[Answer]", as_json: bool) -> bool:
+    return _print_lines(
+        [json.dumps({**found, **names}) if as_json else _line(found, names) for found, names in answers]
+    )
+
+
+def _line(prediction: "Prediction", names: dict[str, str]) -> str:
+    label = prediction["label"]
+    return "\t".join(map(_one_line, [label, f"{prediction['probabilities'][label]:.4f}", *names.values()]))
 
 
 def _score_lines(scores: dict[str, Any]) -> list[str]:
@@ -106,8 +112,8 @@ def _score_lines(scores: dict[str, Any]) -> list[str]:
     ]
 
 
-def _one_line(label: str) -> str:
-    return " ".join(label.splitlines())
+def _one_line(text: str) -> str:
+    return " ".join(text.splitlines())
 
 
 def _print_lines(lines: Sequence[str]) -> bool:

@@ -9,36 +9,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archscout.console import console
+from archscout.data.examples import Item
 from archscout.data.readers import Columns
 from archscout.errors import UserError, listed
-from archscout.models.folder import Description
+from archscout.models.intake import Intake
 from archscout.training.metrics import Tally, accuracy, macro_f1
 
 
 def evaluate_model(
-    classify: Callable[[Sequence[str]], NDArray[np.integer]], model: Description, data: object, columns: Columns
+    classify: Callable[[Sequence[Item]], NDArray[np.integer]],
+    known: Sequence[str],
+    intake: Intake,
+    data: object,
+    columns: Columns,
 ) -> dict[str, Any]:
     """`classify` gives class numbers. A label that the model does not know counts as a mistake."""
-    from archscout.data.datasets import load_for_evaluation, store_in_memory_data  # Predicting starts faster without.
+    from archscout.data.datasets import store_in_memory_data  # Predicting starts faster without.
 
     name = os.fspath(data) if isinstance(data, str | os.PathLike) else store_in_memory_data(data)
-    chunks, notes = load_for_evaluation(name, columns, model.columns, model.labels)
-    numbers: dict[str, int] = defaultdict(lambda: len(numbers), {name: n for n, name in enumerate(model.labels)})
+    chunks, notes = intake.labelled(name, columns)
+    numbers: dict[str, int] = defaultdict(lambda: len(numbers), {name: n for n, name in enumerate(known)})
     true_chunks, predicted_chunks = [], []
     for chunk in chunks:
         true_chunks.append(np.array([numbers[label] for label in chunk.labels], np.int32))
-        predicted_chunks.append(classify(chunk.texts).astype(np.int32))
+        predicted_chunks.append(classify(chunk.items).astype(np.int32))
     for note in notes:
         console.print(note)
     if not any(map(len, true_chunks)):
-        raise UserError("The data holds no labelled text to score the model on.")
+        raise UserError(f"The data holds no labelled {intake.noun} to score the model on.")
 
     labels, predicted = np.concatenate(true_chunks), np.concatenate(predicted_chunks)
-    unknown, unknown_examples = list(numbers)[len(model.labels) :], np.count_nonzero(labels >= len(model.labels))
+    unknown, unknown_examples = list(numbers)[len(known) :], np.count_nonzero(labels >= len(known))
     if unknown_examples == len(labels):
         raise UserError(
-            f"The model knows none of the data's labels. It has {listed(model.labels)}, and the data has "
-            f"{listed(unknown)}. Spell them as in training, or name the right column with --label."
+            f"The model knows none of the data's labels. It has {listed(known)}, and the data has "
+            f"{listed(unknown)}. Spell them as in training, or if it is a table, name the right column with --label."
         )
     if unknown:
         console.print(

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from archscout.console import console
-from archscout.data.readers import Columns, Unlabelled, files_of, read_unlabelled
+from archscout.data.readers import Columns, Unlabelled, files_of
 from archscout.errors import UserError
 from archscout.files import replacing
 from archscout.models.classifier import Classifier, Prediction
@@ -18,10 +19,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
-def predict_file(classifier: Classifier, source: Path | None, columns: Columns) -> Iterator[list[Prediction]]:
-    """The predictions, a chunk at a time. A `source` of None is standard input."""
-    for texts, _ in _open(classifier, source, columns).chunks():
-        yield classifier.predict(texts)
+class Answer(NamedTuple):
+    prediction: Prediction
+    names: dict[str, str]  # says which image it is, by its file or index; empty for a text
+
+
+def predict_file(classifier: Classifier, source: Path | None, columns: Columns) -> Iterator[list[Answer]]:
+    """The answers, a chunk at a time. A `source` of None is standard input."""
+    return (answers for answers, _ in _answered(classifier, _open(classifier, source, columns)))
 
 
 def predict_to_csv(
@@ -29,7 +34,7 @@ def predict_to_csv(
     source: Path | None,
     columns: Columns,
     out: Path,
-    on_chunk: Callable[[list[Prediction]], object] | None = None,
+    on_chunk: Callable[[list[Answer]], object] | None = None,
 ) -> int:
     """Write the input's own columns with each row's label and its probability. Gives the number of rows."""
     if out.suffix.lower() != ".csv" or out.is_dir():
@@ -41,22 +46,29 @@ def predict_to_csv(
     with replacing(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_as_plain_cell, [*table.header, *_added_columns(table.header)]))
-        for texts, rows in table.chunks():
-            predictions = classifier.predict(texts)
-            for cells, prediction in zip(rows, predictions, strict=True):
+        for answers, rows in _answered(classifier, table):
+            for cells, (prediction, _) in zip(rows, answers, strict=True):
                 label = prediction["label"]
                 writer.writerow([*map(_as_plain_cell, [*cells, label]), f"{prediction['probabilities'][label]:.6f}"])
             written += len(rows)
             if on_chunk:
-                on_chunk(predictions)
+                on_chunk(answers)
     return written
 
 
 def _open(classifier: Classifier, source: Path | None, columns: Columns) -> Unlabelled:
-    table = read_unlabelled(source, columns, like=classifier.description.columns)
+    table = classifier.intake.unlabelled(source, columns)
     for note in table.notes:
         console.print(note)
     return table
+
+
+def _answered(classifier: Classifier, table: Unlabelled) -> Iterator[tuple[list[Answer], Sequence[Sequence[str]]]]:
+    """Each chunk's answers, and the input's own cells."""
+    shown = table.header if classifier.intake.names_answers else []
+    for items, rows in table.chunks():
+        names = (dict(zip(shown, cells, strict=False)) for cells in rows)
+        yield list(map(Answer, classifier.predict(items), names)), rows
 
 
 def _is_input(out: Path, source: Path | None) -> bool:

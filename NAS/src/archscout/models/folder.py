@@ -3,10 +3,11 @@
 import json
 import zlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from archscout.data.images.preprocessing import Preprocessing, Standardisation
 from archscout.data.readers import Columns
 from archscout.errors import UserError
 
@@ -24,26 +25,44 @@ class Member(BaseModel):
     details: dict[str, Any]
 
 
-class Description(BaseModel):
+class _Description(BaseModel):
+    checked_files: ClassVar[tuple[str, ...]]  # all but this description
+
     version: int = FORMAT_VERSION
+    kind: str
     labels: tuple[str, ...]
+    members: tuple[Member, ...]
+    temperature: float
+    crc32: dict[str, str] = {}
+
+    def write(self, folder: Path) -> None:
+        """Call it last: it records the checksums of the other files."""
+        whole = self.model_copy(update={"crc32": {name: _crc32(folder / name) for name in self.checked_files}})
+        (folder / DESCRIPTION_FILE).write_bytes(whole.model_dump_json(indent=2).encode() + b"\n")
+
+
+class TextDescription(_Description):
+    checked_files = ONNX_FILE, TOKENISER_FILE
+
+    kind: Literal["text"] = "text"
     max_length: int = Field(ge=1)
     columns: Columns
     window: dict[str, int]
-    members: tuple[Member, ...]
-    temperature: float
-    crc32: dict[str, str]  # of the other two files
-
-    def write(self, folder: Path) -> None:
-        (folder / DESCRIPTION_FILE).write_bytes(self.model_dump_json(indent=2).encode() + b"\n")
 
 
-def checksums(folder: Path) -> dict[str, str]:
-    return {name: _crc32(folder / name) for name in (ONNX_FILE, TOKENISER_FILE)}
+class ImageDescription(_Description):
+    checked_files = (ONNX_FILE,)
+
+    kind: Literal["images"] = "images"
+    preprocessing: Preprocessing
+    standardisation: Standardisation
+
+
+Description = Annotated[TextDescription | ImageDescription, Field(discriminator="kind")]
 
 
 def folder_bytes(folder: Path) -> int:
-    return sum((folder / name).stat().st_size for name in FILES)
+    return sum((folder / name).stat().st_size for name in FILES if (folder / name).exists())
 
 
 def find_model(path: Path) -> Path:
@@ -75,12 +94,12 @@ def read_description(folder: Path) -> Description:
                 f"The model {folder} has format version {version}, and this archscout reads up to version "
                 f"{FORMAT_VERSION}. Upgrade archscout."
             )
-        description = Description.model_validate(content)
+        description: Description = TypeAdapter(Description).validate_python(content)
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise damaged(folder, f"{DESCRIPTION_FILE} is not a model's description") from error
-    _require(folder, *FILES)
-    for name, checksum in checksums(folder).items():
-        if description.crc32.get(name) != checksum:
+    for name in description.checked_files:
+        _require(folder, name)
+        if description.crc32.get(name) != _crc32(folder / name):
             raise damaged(folder, f"{name} has been changed, or belongs to another model")
     return description
 
@@ -89,10 +108,9 @@ def damaged(folder: Path, cause: str) -> UserError:
     return UserError(f"The model {folder} is damaged: {cause}. {_CURE}")
 
 
-def _require(folder: Path, *names: str) -> None:
-    for name in names:
-        if not (folder / name).is_file():
-            raise damaged(folder, f"{name} is missing")
+def _require(folder: Path, name: str) -> None:
+    if not (folder / name).is_file():
+        raise damaged(folder, f"{name} is missing")
 
 
 def _crc32(path: Path) -> str:

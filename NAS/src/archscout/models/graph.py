@@ -1,69 +1,41 @@
-"""The whole model as Keras operations: the sliding window, the networks, the n-grams and their mixture."""
+"""The whole model as Keras operations: its members, and their mixture."""
 
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from typing import Any, Generic, NamedTuple, TypeVar
 
-import keras
 from keras import ops
+from numpy.typing import NDArray
 
-from archscout.data.packing import Windows
-from archscout.models.ngram_graph import ngram_logits
 from archscout.models.parts import Parts
 from archscout.networks.annotations import Tensor
-from archscout.spaces.trained import TrainedNetwork
+
+OfOneKind = TypeVar("OfOneKind", bound=Parts)
 
 
-class JointGraph:
-    """Maps padded ids (batch, length) to `probabilities` and `member_logits`.
+class Input(NamedTuple):
+    name: str
+    shape: tuple[int | str, ...]  # a name stands for a size that is left open
+    dtype: str
 
-    The tables, named as in `Parts.tables`, are arguments. So an export is traced once, without their bulk, and then
-    serves any cut of the vocabulary.
+
+class JointGraph(ABC, Generic[OfOneKind]):
+    """Maps a batch to `probabilities` and `member_logits`. Its arguments are named as in the ONNX file.
+
+    The tables of `parts` are arguments too. So an export is traced once, without their bulk, and then serves any cut of
+    the vocabulary.
     """
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._bodies = [_after_embedding(network) for network in parts.networks]
-        # Constants spare the converter from freezing variables, which is slow.
-        self._constants = [(weight, weight.numpy()) for body in self._bodies for weight in body.variables]
+    def __init__(self, parts: OfOneKind, input: Input) -> None:
+        self.parts, self.input = parts, input
 
-    def __call__(self, ids: Tensor, **tables: Tensor) -> dict[str, Tensor]:
-        parts = self._parts
-        member_tables = [tables[name] for name in parts.tables]
-        members = self._network_logits(ids, member_tables[: len(self._bodies)]) if self._bodies else []
-        if parts.ngrams:
-            members.append(ngram_logits(replace(parts.ngrams, tokens=member_tables[-1]), ids))
-        logits = sum(weight * member for weight, member in zip(parts.mixture.weights, members, strict=True))
+    def __call__(self, **arguments: Tensor) -> dict[str, Tensor]:
+        members = self._member_logits(arguments[self.input.name], [arguments[name] for name in self.parts.tables])
+        logits = sum(weight * member for weight, member in zip(self.parts.mixture.weights, members, strict=True))
         return {"probabilities": ops.softmax(logits), "member_logits": ops.stack(members, axis=1)}
 
-    def _network_logits(self, ids: Tensor, tables: list[Tensor]) -> list[Tensor]:
-        rows, shares = _slide(ids, self._parts.windows)
-        segments = ops.cast(rows > 0, "int32")
-        by_text = (ops.shape(shares)[0], ops.shape(shares)[1], len(self._parts.label_names))
-        members = []
-        with keras.StatelessScope(self._constants):
-            for body, table in zip(self._bodies, tables, strict=True):
-                vectors = ops.cast(ops.take(table, rows, axis=0), "float32")
-                members.append(ops.sum(ops.reshape(body([vectors, segments]), by_text) * shares, axis=1))
-        return members
+    @abstractmethod
+    def probe(self, kept: OfOneKind) -> NDArray[Any]:
+        """A small batch to check an export with. `kept` is as much of `parts` as the export holds."""
 
-
-def _after_embedding(network: TrainedNetwork) -> keras.Model:
-    """The network from looked-up vectors and segments on."""
-    whole = network.first(1).keras_model()
-    (embedding,) = (layer for layer in whole.layers if isinstance(layer, keras.layers.Embedding))
-    return keras.Model([embedding.output, whole.inputs[1]], whole.outputs[0])
-
-
-def _slide(ids: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
-    """A row of ids for each window of each text, and each window's share of its text, (batch, windows, 1)."""
-    length = ops.shape(ids)[1]
-    width = ops.minimum(length, windows.length)
-    starts = ops.expand_dims(ops.arange(0, length - width + windows.stride, windows.stride, dtype="int32"), 1)
-    places = starts + ops.expand_dims(ops.arange(width, dtype="int32"), 0)
-    # A place beyond the end reads one added column of padding.
-    rows = ops.take(ops.pad(ids, [(0, 0), (0, 1)]), ops.minimum(places, length), axis=1)
-
-    # A longer text in the batch makes more windows than this one has: those after the one that reaches its end.
-    text_lengths = ops.reshape(ops.sum(ops.cast(ids > 0, "int32"), axis=1), (-1, 1, 1))
-    exists = ops.logical_or(ops.equal(starts, 0), starts - windows.stride + windows.length < text_lengths)
-    tokens = ops.sum(ops.cast(rows > 0, "float32"), axis=2, keepdims=True) * ops.cast(exists, "float32")
-    return ops.reshape(rows, (-1, width)), tokens / ops.maximum(ops.sum(tokens, axis=1, keepdims=True), 1.0)
+    @abstractmethod
+    def _member_logits(self, batch: Tensor, tables: list[Tensor]) -> list[Tensor]: ...

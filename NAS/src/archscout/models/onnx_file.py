@@ -5,25 +5,29 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import onnx
 
 from archscout.models.folder import LABELS_KEY
-from archscout.models.graph import JointGraph
+from archscout.models.graph import Input, JointGraph
 from archscout.models.parts import Parts
 from archscout.models.runtime import write_simplified
 from archscout.networks.backend import convert_to_onnx
 
 
-def convert(graph: JointGraph, parts: Parts) -> onnx.ModelProto:
+def convert(graph: JointGraph[Any]) -> onnx.ModelProto:
     """The graph in ONNX, with the tables still as inputs, where no optimiser can turn them into float32."""
+    parts, (source, shape, dtype) = graph.parts, graph.input
+    traced_shape = tuple(None if isinstance(size, str) else size for size in shape)
     tables = {name: ((None, table.shape[1]), table.dtype.name) for name, table in parts.tables.items()}
-    converted = convert_to_onnx(graph, {"ids": ((None, None), "int32"), **tables})
+    converted = convert_to_onnx(graph, {source: (traced_shape, dtype), **tables})
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "simplified.onnx")
         write_simplified(converted.SerializeToString(), path)
         simplified = onnx.load(path)
-    _declare_shapes(simplified.graph, members=len(parts.mixture.shares), classes=len(parts.label_names))
+    _declare_shapes(simplified.graph, graph.input, members=len(parts.mixture.shares), classes=len(parts.label_names))
     _shorten_names(simplified.graph)
     model = onnx.helper.make_model(
         simplified.graph,
@@ -46,9 +50,10 @@ def write_onnx(converted: onnx.ModelProto, parts: Parts, path: Path) -> None:
     path.write_bytes(model.SerializeToString())
 
 
-def _declare_shapes(graph: onnx.GraphProto, members: int, classes: int) -> None:
-    describe, (ids,) = onnx.helper.make_tensor_value_info, (value for value in graph.input if value.name == "ids")
-    ids.CopyFrom(describe("ids", onnx.TensorProto.INT32, ["batch", "length"]))
+def _declare_shapes(graph: onnx.GraphProto, source: Input, members: int, classes: int) -> None:
+    describe = onnx.helper.make_tensor_value_info
+    (declared,) = (value for value in graph.input if value.name == source.name)
+    declared.CopyFrom(describe(source.name, onnx.helper.np_dtype_to_tensor_dtype(np.dtype(source.dtype)), source.shape))
     del graph.output[:]
     graph.output.append(describe("probabilities", onnx.TensorProto.FLOAT, ["batch", classes]))
     graph.output.append(describe("member_logits", onnx.TensorProto.FLOAT, ["batch", members, classes]))

@@ -1,0 +1,44 @@
+"""An image model as Keras operations: the standardisation and the networks."""
+
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from archscout.models.graph import Input, JointGraph
+from archscout.models.parts import ImageParts
+from archscout.networks.annotations import Tensor
+from archscout.networks.units import Drop, Norm
+from archscout.spaces.trained import TrainedImageNetwork
+
+_PROBES = 3
+
+
+class ImageGraph(JointGraph[ImageParts]):
+    """It reads pixels from 0 to 255, already of the model's size."""
+
+    def __init__(self, parts: ImageParts) -> None:
+        super().__init__(parts, Input("images", ("batch", *parts.preprocessing.shape), "uint8"))
+
+    def probe(self, kept: ImageParts) -> NDArray[np.uint8]:
+        return np.random.default_rng(0).integers(0, 256, (_PROBES, *kept.preprocessing.shape), np.uint8)
+
+    def _member_logits(self, batch: Tensor, tables: list[Tensor]) -> list[Tensor]:
+        standardised = self.parts.standardisation(ops.cast(batch, "float32"), ops)
+        return [_logits(network, standardised) for network in self.parts.networks]
+
+
+def _logits(network: TrainedImageNetwork, images: Tensor) -> Tensor:
+    """The units applied to constant weights. Building Keras layers would take as long again as the whole export."""
+    program = network.program.for_prediction
+    last_reader = {source: step for step in program.steps for source in step.inputs}
+    values = {program.source: images}
+    for step in program.steps:
+        unit, inputs = step.made_by, [values[source] for source in step.inputs]
+        statistics = [f"{step.name}/moving_{name}" for name in ("mean", "variance")] if isinstance(unit, Norm) else []
+        weights = [network.weights[name] for name in (*program.weights_of[step], *statistics)]
+        values[step] = inputs[0] if isinstance(unit, Drop) else unit.apply(weights, *inputs)
+        # The maps of a deep network on large images would take gigabytes together.
+        for source in set(step.inputs):
+            if last_reader[source] is step:
+                del values[source]
+    return values[program.heads[0][0]]
