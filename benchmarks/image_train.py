@@ -7,14 +7,14 @@ from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
-from archscout.data.images.augmentation import Augmentation
-from archscout.data.images.image_set import ImageSet, prepare_images
-from archscout.spaces.images import image_space
 
 from archscout.data.datasets import Source, load_search_data
+from archscout.data.images.augmentation import Augmentation
+from archscout.data.images.image_set import ImageSet, prepare_images
 from archscout.evaluators.image_bench import ImageBench
 from archscout.evaluators.stand_alone import Training
 from archscout.spaces.architectures import read_architecture
+from archscout.spaces.images import image_space
 from archscout.spaces.settings import PUBLISHED_SIZES, NetworkSettings
 from archscout.training.recipe import GridPoint, Recipe
 from cases import Case
