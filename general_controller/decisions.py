@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -63,6 +64,17 @@ class DecisionSpace:
             self.slices[decision.name] = slice(len(option_counts), len(option_counts) + decision.size)
             option_counts += [2] * decision.size if decision.kind == "skip" else [len(decision.options)]
         self.option_counts = np.array(option_counts, np.int32)
+        # A space with a validity rule may turn hundreds of draws into choices for each one that it keeps.
+        self._conditional = any(decision.when for decision in self.decisions)
+        self._readings = [
+            (
+                each.name,
+                each.options,
+                self.slices[each.name].start,
+                self.slices[each.name] if each.kind == "skip" else None,
+            )
+            for each in self.decisions
+        ]
 
     @property
     def size(self) -> int:
@@ -81,16 +93,13 @@ class DecisionSpace:
 
     def choices(self, genes: Genes) -> Choices:
         """The answers by label, leaving out decisions whose conditions do not hold."""
-        active = self.active(genes)
-        choices: Choices = {}
-        for decision in self.decisions:
-            if not active[decision.name]:
-                continue
-            answer = genes[self.slices[decision.name]]
-            if decision.kind == "skip":
-                choices[decision.name] = [decision.options[index] for index in np.flatnonzero(answer)]
-            else:
-                choices[decision.name] = decision.options[answer[0]]
+        numbers = genes.tolist()
+        choices: Choices = {
+            name: list(compress(options, numbers[bits])) if bits else options[numbers[start]]
+            for name, options, start, bits in self._readings
+        }
+        if self._conditional:
+            return {name: choices[name] for name, active in self.active(genes).items() if active}
         return choices
 
     def genes(self, choices: Mapping[str, Any]) -> Genes:

@@ -1,93 +1,166 @@
-"""Text architectures by name or in files: the published ones, pyramids, and JSON."""
+"""Architectures of any space by name, in files or as typed: the built-in ones, notations, and JSON."""
 
 import json
+import os
+import re
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from archscout.errors import UserError
 from archscout.files import write_json, write_text
 from archscout.spaces.architecture import Architecture
-from archscout.spaces.pyramid import Pyramid, read_pyramid, same_name
-from archscout.spaces.settings import MOST_LAYERS, NetworkSettings
+from archscout.spaces.built_in import BUILT_IN, named
+from archscout.spaces.notations import ImageArchitecture, apparent_space, macro, nasbench, noted_space
+from archscout.spaces.pyramid import Pyramid, read_pyramid
+from archscout.spaces.settings import IMAGE_SPACES, MOST_LAYERS, NetworkSettings
+from archscout.spaces.usage import deciding_settings
 from general_controller.decisions import ArchitectureError, DecisionSpace, Genes
 
 _FORMAT_VERSION = 1
 _LARGEST_FILE = 10_000_000
-_PUBLISHED = sorted(Path(__file__).with_name("published").glob("*.txt"), key=lambda path: path.stem)
+_SPACES = ("text", *IMAGE_SPACES)
 
 
-def write_architecture(folder: Path, pyramid: Pyramid, decisions: DecisionSpace) -> None:
+def write_architecture(folder: Path, architecture: Architecture, decisions: DecisionSpace) -> None:
+    settings = architecture.within(NetworkSettings())
     content = {
         "format_version": _FORMAT_VERSION,
-        "space": "text",
-        "architecture_id": decisions.architecture_id(pyramid.genes),
-        "layers": len(pyramid.rows),
-        "window": pyramid.window,
-        "choices": decisions.choices(pyramid.genes),
+        "space": architecture.space,
+        "architecture_id": decisions.architecture_id(architecture.genes),
+        **{name: getattr(settings, name) for name in deciding_settings(architecture.space)},
+        "choices": decisions.choices(architecture.genes),
     }
     write_json(folder / "architecture.json", content)
-    write_text(folder / "architecture.txt", pyramid.text())
+    write_text(folder / "architecture.txt", architecture.text())
 
 
-def read_architecture(name: str, window: int | None = None) -> Pyramid:
-    """`name` is a published architecture, a run folder, a file, or `arcs.sh:VARIABLE`."""
-    path, variable = _locate(name)
+def read_architecture(name: str, window: int | None = None, space: str | None = None) -> Architecture:
+    """`name` is a built-in architecture, a run folder, a file, `arcs.sh:VARIABLE`, or a notation on one line.
+
+    `space` says what a name or a notation is meant for where that is unclear. One of another space is refused.
+    """
+    if space and space not in _SPACES:
+        raise UserError(f"There is no space {space!r}. Choose from {', '.join(_SPACES)}.")
+    origin = name
     try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise ArchitectureError(f"It is larger than the limit of {_LARGEST_FILE // 10**6} MB.")
-        text = path.read_text("utf-8-sig")
-        if not text.lstrip().startswith("{"):
-            return read_pyramid(text, variable, window)
-        if window or variable:
-            raise ArchitectureError("JSON names each input itself, so it takes no --window and no :VARIABLE.")
-        return _from_json(json.loads(text))
+        if found := named(name, space):
+            if len(found) > 1:
+                raise UserError(f"{name!r} has several meanings. Give one of {', '.join(each.name for each in found)}.")
+            architecture = _from_text(found[0].notation, None, window, found[0].space)
+        elif located := _locate(name):
+            origin = str(located[0])
+            architecture = _from_text(_contents(located[0]), located[1], window, space)
+        elif apparent_space(name) or re.fullmatch(r"\{.*|[-\d\s,;\[\]]+", name, re.DOTALL):
+            origin = repr(name[:80])
+            architecture = _from_text(name, None, window, space)
+        else:
+            names = ", ".join(each.name for each in BUILT_IN if space in (None, each.space))
+            raise UserError(
+                f"There is no architecture {name[:200]!r}. Give one of {names}, a run folder, a file or a notation."
+            )
     except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise UserError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, OSError, RecursionError) as error:
-        raise UserError(f"Cannot read an architecture from {path}. {error}") from error
+        raise UserError(f"Cannot read an architecture from {origin}. {error}") from error
+    if space and architecture.space != space:
+        raise UserError(
+            f"{origin} belongs to the {architecture.space} space, not {space}. Leave out or change --space."
+        )
+    if window and architecture.space != "text":
+        raise UserError(f"--window is for text, and {origin} belongs to the {architecture.space} space. Leave it out.")
+    return architecture
 
 
 def from_genes(space: str, genes: Genes, settings: NetworkSettings) -> Architecture:
-    return Pyramid.from_genes(genes, settings.window)
+    if space == "text":
+        return Pyramid.from_genes(genes, settings.window)
+    return ImageArchitecture.from_genes(space, genes)
 
 
 def from_notation(space: str, text: str) -> Architecture:
-    return read_pyramid(text)
+    return read_pyramid(text) if space == "text" else ImageArchitecture.read(space, text)
 
 
 def is_published(name: str) -> bool:
-    return any(same_name(path.stem, name) for path in _PUBLISHED)
+    return bool(named(name))
 
 
-def _locate(name: str) -> tuple[Path, str | None]:
-    for path in _PUBLISHED:
-        if same_name(path.stem, name):
-            return path, None
-    path = Path(name).expanduser()
-    if path.is_dir():
-        if not (path / "architecture.json").exists():
+def published_name(name: str, space: str | None = None) -> str:
+    """Its usual spelling."""
+    found = named(name, space)
+    return found[0].name if len(found) == 1 else name.lower()
+
+
+def references(space: str, settings: NetworkSettings) -> dict[str, Architecture]:
+    """The built-in image architectures that a search with these settings could find, the best all-rounder first."""
+    return {
+        each.name: from_notation(space, macro.plain(settings.layers) if space == "macro" else each.notation)
+        for each in BUILT_IN
+        if each.space == space != "text"
+    }
+
+
+def _locate(name: str) -> tuple[Path, str | None] | None:
+    # Unlike Path's methods, these answer no where a typed notation is too long for a file's name.
+    path = os.path.expanduser(name)  # noqa: PTH111
+    if os.path.isdir(path):  # noqa: PTH112
+        if not Path(path, "architecture.json").exists():
             raise UserError(f"{path} has no architecture.json. A search writes one once it has scored a round.")
-        return path / "architecture.json", None
-    if path.exists():
-        return path, None
-    file, _, variable = str(path).rpartition(":")
-    if Path(file).is_file():
-        return Path(file), variable
-    names = ", ".join(path.stem for path in _PUBLISHED)
-    raise UserError(f"There is no architecture {name!r}. Give one of {names}, a run folder, or a pyramid or JSON file.")
+        return Path(path, "architecture.json"), None
+    if os.path.exists(path):  # noqa: PTH110
+        return Path(path), None
+    file, _, variable = path.rpartition(":")
+    return (Path(file), variable) if os.path.isfile(file) else None  # noqa: PTH113
 
 
-def _from_json(content: dict[str, Any]) -> Pyramid:
-    # Imported here so that reading a pyramid, or failing to, does not wait for TensorFlow.
-    from archscout.spaces.text import text_decisions
+def _contents(path: Path) -> str:
+    if path.stat().st_size > _LARGEST_FILE:
+        raise ArchitectureError(f"It is larger than the limit of {_LARGEST_FILE // 10**6} MB.")
+    return path.read_text("utf-8-sig")
 
-    if content.get("format_version") != _FORMAT_VERSION or content.get("space") != "text":
+
+def _from_text(text: str, variable: str | None, window: int | None, expected: str | None) -> Architecture:
+    if text.lstrip().startswith("{"):
+        if window or variable:
+            raise ArchitectureError("JSON names each input itself, so it takes no --window and no :VARIABLE.")
+        return _from_json(json.loads(text))
+    space = noted_space(text) or expected or apparent_space(text) or "text"
+    if space not in _SPACES:
+        raise ArchitectureError(f"It names the space {space!r}, but the spaces are {', '.join(_SPACES)}.")
+    if space == "text":
+        return read_pyramid(text, variable, window)
+    if variable:
+        raise ArchitectureError("Only text architectures are picked with :VARIABLE.")
+    return from_notation(space, text)
+
+
+def _from_json(content: dict[str, Any]) -> Architecture:
+    if "matrix" in content:
+        genes = nasbench.read_matrix(content["matrix"], content.get("ops"))
+        return ImageArchitecture.from_genes("nasbench", np.array(genes))
+    space, choices = content.get("space"), content.get("choices")
+    if content.get("format_version") != _FORMAT_VERSION or space not in _SPACES:
         raise ArchitectureError(
-            f'This release reads JSON with "format_version": {_FORMAT_VERSION} and "space": "text".'
+            f'This release reads JSON with "format_version": {_FORMAT_VERSION} and a "space" among '
+            f'{", ".join(_SPACES)}, or with the "matrix" and "ops" of a Nasbench cell.'
         )
-    layers, window, choices = (content.get(key) for key in ("layers", "window", "choices"))
-    if not (type(layers) is type(window) is int and 1 <= layers <= MOST_LAYERS and window >= 1):
-        raise ArchitectureError(f'It needs "layers", from 1 to {MOST_LAYERS}, and a "window" of 1 or more.')
+    sizes: dict[str, Any] = {name: content.get(name) for name in deciding_settings(space)}
+    if any(type(size) is not int or size < 1 for size in sizes.values()) or sizes.get("layers", 1) > MOST_LAYERS:
+        needed = " and ".join(f'"{name}"' for name in sizes)
+        raise ArchitectureError(f"It needs {needed}, of 1 or more, and the limit is {MOST_LAYERS} layers.")
     if not isinstance(choices, dict):
         raise ArchitectureError('It has no "choices".')
-    return Pyramid.from_genes(text_decisions(layers, window).genes(choices), window)
+    settings = NetworkSettings(**sizes)
+    return from_genes(space, _decisions(space, settings).genes(choices), settings)
+
+
+def _decisions(space: str, settings: NetworkSettings) -> DecisionSpace:
+    # Imported here so that reading a notation, or failing to, does not wait for TensorFlow.
+    from archscout.spaces.images import image_space
+    from archscout.spaces.text import text_decisions
+
+    return (
+        text_decisions(settings.layers, settings.window) if space == "text" else image_space(space, settings).decisions
+    )

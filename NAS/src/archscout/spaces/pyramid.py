@@ -23,6 +23,56 @@ _Row = tuple[int, list[str]]  # a line's number and its words
 
 
 @dataclass(frozen=True)
+class RowFormat:
+    """Row i holds the `leading` numbers, of which the last is one of `operations` indices, and then i skip bits."""
+
+    leading: tuple[str, ...]
+    operations: int
+
+    def read(self, text: str, variable: str | None = None) -> list[list[int]]:
+        """Read rows, the same numbers on one line, or a shell script. `variable` picks one architecture in that."""
+        found = _rows_by_variable(text)
+        if variable is None and len(found) > 1:
+            names = ", :".join(found)
+            raise ArchitectureError(f"It holds several architectures. Add one of :{names} to the file's name.")
+        matching = [rows for name, rows in found.items() if variable is None or same_name(name, variable)]
+        if not matching:
+            raise ArchitectureError(f"It holds no architecture{f' named {variable}' if variable else ''}.")
+        lines = [_integers(*row) for row in matching[0]]
+        rows = self.cut(lines[0]) if len(lines) == 1 else lines
+        self._check(rows)
+        return rows
+
+    def cut(self, numbers: list[int]) -> list[list[int]]:
+        rows: list[list[int]] = []
+        start = 0
+        while start < len(numbers):
+            rows.append(numbers[start : start + len(self.leading) + len(rows)])
+            start += len(rows[-1])
+        return rows
+
+    def _check(self, rows: list[list[int]]) -> None:
+        if len(rows) > MOST_LAYERS:
+            raise ArchitectureError(f"It has {len(rows):,} layers, and the limit is {MOST_LAYERS}.")
+        leading = len(self.leading)
+        for layer, row in enumerate(rows):
+            if len(row) != leading + layer:
+                raise ArchitectureError(
+                    f"Layer {layer} has {len(row)} numbers but needs {leading + layer}: "
+                    f"{', '.join(self.leading)} and {layer} skips."
+                )
+            if not 0 <= row[leading - 1] < self.operations:
+                raise ArchitectureError(
+                    f"Layer {layer} has operation {row[leading - 1]}, but they go from 0 to {self.operations - 1}."
+                )
+            if not set(row[leading:]) <= {0, 1}:
+                raise ArchitectureError(f"Layer {layer} has a skip that is neither 0 nor 1.")
+
+
+_ROWS = RowFormat(("an input", "an operation"), len(OPERATIONS))
+
+
+@dataclass(frozen=True)
 class Pyramid:
     """`window` is how many of the layers before it a layer can read."""
 
@@ -32,7 +82,7 @@ class Pyramid:
 
     @classmethod
     def from_genes(cls, genes: Genes, window: int) -> "Pyramid":
-        return cls(tuple(map(tuple, _cut_into_rows(genes.tolist()))), window)
+        return cls(tuple(map(tuple, _ROWS.cut(genes.tolist()))), window)
 
     @property
     def genes(self) -> Genes:
@@ -54,17 +104,7 @@ class Pyramid:
 
 
 def read_pyramid(text: str, variable: str | None = None, window: int | None = None) -> Pyramid:
-    """Read rows, the same numbers on one line, or an arcs.sh. `variable` picks one of the architectures in that."""
-    found = _rows_by_variable(text)
-    if variable is None and len(found) > 1:
-        raise ArchitectureError(f"It holds several architectures. Add one of :{', :'.join(found)} to the file's name.")
-    matching = [rows for name, rows in found.items() if variable is None or same_name(name, variable)]
-    if not matching:
-        raise ArchitectureError(f"It holds no architecture{f' named {variable}' if variable else ''}.")
-    lines = [_integers(*row) for row in matching[0]]
-    note = _WINDOW_NOTE.search(text)
-    rows = _cut_into_rows(lines[0]) if len(lines) == 1 else lines
-    _check(rows)
+    rows, note = _ROWS.read(text, variable), _WINDOW_NOTE.search(text)
     return Pyramid(tuple(map(tuple, rows)), window or (int(note[1]) if note else PUBLISHED_WINDOW))
 
 
@@ -85,7 +125,7 @@ def _rows_by_variable(text: str) -> dict[str, list[_Row]]:
         if words := re.findall(r"[^\s,;\[\]]+", line):
             rows.append((number, words))
     # A script's other commands and variables are not architectures.
-    numeric = {name: rows for name, rows in variables.items() if rows and len(rows[0][1]) > 1}
+    numeric = {name: rows for name, rows in variables.items() if sum(len(words) for _, words in rows) > 1}
     numeric = {name: rows for name, rows in numeric.items() if _INTEGER.fullmatch(rows[0][1][0])}
     return numeric or ({"": plain} if plain else {})
 
@@ -95,28 +135,3 @@ def _integers(line_number: int, words: list[str]) -> list[int]:
         if not _INTEGER.fullmatch(word):
             raise ArchitectureError(f"Line {line_number} has {word[:40]!r} where a whole number belongs.")
     return list(map(int, words))
-
-
-def _cut_into_rows(numbers: list[int]) -> list[list[int]]:
-    rows: list[list[int]] = []
-    start = 0
-    while start < len(numbers):
-        rows.append(numbers[start : start + len(rows) + 2])
-        start += len(rows) + 1
-    return rows
-
-
-def _check(rows: list[list[int]]) -> None:
-    if len(rows) > MOST_LAYERS:
-        raise ArchitectureError(f"It has {len(rows):,} layers, and the limit is {MOST_LAYERS}.")
-    for layer, row in enumerate(rows):
-        if len(row) != layer + 2:
-            raise ArchitectureError(
-                f"Layer {layer} has {len(row)} numbers but needs {layer + 2}: an input, an operation and {layer} skips."
-            )
-        if not 0 <= row[1] < len(OPERATIONS):
-            raise ArchitectureError(
-                f"Layer {layer} has operation {row[1]}, but they go from 0 to {len(OPERATIONS) - 1}."
-            )
-        if not set(row[2:]) <= {0, 1}:
-            raise ArchitectureError(f"Layer {layer} has a skip that is neither 0 nor 1.")
