@@ -1,0 +1,102 @@
+"""The `show` command."""
+
+import json
+from typing import Any, Literal
+
+from rich.console import Console
+from rich.table import Table
+
+import archscout
+from archscout.cli.options import AsJson
+from archscout.errors import UserError
+
+
+def show(
+    architecture: str,
+    /,
+    *,
+    space: str | None = None,
+    width: int | None = None,
+    layers: int | None = None,
+    form: str | None = None,
+    classes: int | None = None,
+    size: int | None = None,
+    channels: int | None = None,
+    window: int | None = None,
+    notation: Literal["usual", "pyramid", "arcs.sh"] | None = None,
+    as_json: AsJson = False,
+) -> None:
+    """Describe an architecture: its layers, id and size.
+
+    Parameters
+    ----------
+    architecture
+        A name such as ARC-I, inception or NASNet-A, a run folder, a file, arcs.sh:VARIABLE, or a notation in quotes.
+    space
+        The space that it belongs to, where the name or the notation does not tell.
+    width
+        Channels in the first layers (the run's, or 32 for text, or as published for images).
+    layers
+        Cells in each of the three stacks of an image network (the run's, or as published).
+    form
+        full, or shareable, which is also called projected.
+    classes
+        Number of classes (the run's, or 5 for text and 10 for images).
+    size
+        The side of an image in pixels (the run's, or 32).
+    channels
+        1 for grey images or 3 for colour (the run's, or 3).
+    window
+        The input window that a pyramid was written for (5, or what the file says).
+    notation
+        Print only the architecture: in its space's usual notation, or for text as a pyramid or an arcs.sh.
+    """
+    if notation and as_json:
+        raise UserError("--notation and --json are two forms of output. Keep one.")
+    sizes: dict[str, Any] = {"width": width, "layers": layers, "classes": classes, "size": size, "channels": channels}
+    description = archscout.show(architecture, space=space, form=form, window=window, **sizes)
+    if as_json:
+        print(json.dumps(description))
+    elif notation:
+        print(_in_notation(description, notation), end="")
+    elif description["space"] == "text":
+        _print_text_architecture(description)
+    else:
+        _print_image_architecture(description)
+
+
+def _in_notation(description: dict[str, Any], notation: str) -> str:
+    from archscout.spaces.pyramid import read_pyramid
+
+    if notation != "usual" and description["space"] != "text":
+        raise UserError(f"--notation {notation} is for text. Use --notation usual.")
+    text = description["architecture"]
+    return read_pyramid(text).text("ARC") if notation == "arcs.sh" else text
+
+
+def _print_text_architecture(description: dict[str, Any]) -> None:
+    choices = description["choices"]
+    table = Table("layer", "operation", "reads", "adds", box=None, pad_edge=False)
+    for layer in dict.fromkeys(name.partition("/")[0] for name in choices):
+        cells = layer, choices[f"{layer}/op"], choices[f"{layer}/input"], " ".join(choices[f"{layer}/skips"])
+        table.add_row(*(cell.replace("layer_", "") for cell in cells))
+    Console(markup=False, highlight=False).print(table)
+    print(f"\n{_size(description)}, without the embedding table.")
+
+
+def _print_image_architecture(description: dict[str, Any]) -> None:
+    print(description["architecture"])
+    print(f"{_size(description)}.")
+    shape = "x".join(map(str, description["image_shape"]))
+    print(f"One {shape} image takes {description['multiply_adds']:,} multiply-adds.")
+    facts = (
+        f"{key.capitalize()}: {description[key]}." for key in ("space", "layers", "form", "hash") if key in description
+    )
+    print(*facts)
+
+
+def _size(description: dict[str, Any]) -> str:
+    return (
+        f"Architecture {description['architecture_id']} has {description['parameters']:,} parameters "
+        f"at width {description['width']} with {description['classes']} classes"
+    )
