@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from archscout.data.packing import Windows
-from archscout.evaluators.bench import SCORING_TOKENS, Bench
+from archscout.evaluators.text_bench import SCORING_TOKENS, TextBench
 from archscout.evaluators.stand_alone import Training
 from archscout.spaces.pyramid import read_pyramid
 from archscout.spaces.settings import TextSpaceSettings
@@ -44,14 +44,14 @@ def tensorflow_log():
 
 @pytest.fixture(scope="module")
 def bench():
-    return Bench(corpus(), TextSpaceSettings(layers=3, width=8, embedding_dropout=0.1), Recipe(batch_size=32), WINDOWS)
+    return TextBench(corpus(), TextSpaceSettings(layers=3, width=8, embedding_dropout=0.1), Recipe(batch_size=32), WINDOWS)
 
 
 @pytest.fixture(scope="module")
 def wider_bench(bench):
     """Compiling is slow, so this one differs in three ways: its vectors are fixed, and the last class has no weight."""
     network, recipe = bench.network.model_copy(update={"width": 12}), Recipe(batch_size=32, vector_rate=0)
-    return Bench(corpus(), network, recipe, WINDOWS, class_weights=np.float32([1, 1, 0]))
+    return TextBench(corpus(), network, recipe, WINDOWS, class_weights=np.float32([1, 1, 0]))
 
 
 def start(bench, genes=GENES, passes=2, seed=0, **limit):

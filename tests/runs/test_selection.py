@@ -13,7 +13,7 @@ from archscout.runs.workshop import Workshop
 from archscout.spaces.pyramid import read_pyramid
 from archscout.spaces.settings import OPERATIONS
 from archscout.training.recipe import GridPoint
-from archscout.training.trainer import DivergedError
+from archscout.training.steps import DivergedError
 from small_runs import CORPUS, INPUTS, keyword_run
 
 FIRST = GridPoint(rate=0.01, width=16, dropout=1, l2=0)

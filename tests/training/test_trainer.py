@@ -11,7 +11,8 @@ from archscout.networks.stack import Stack
 from archscout.networks.tables import read_tables
 from archscout.spaces.pyramid import read_pyramid
 from archscout.training.recipe import Recipe
-from archscout.training.trainer import StackTrainer, TrainingStep
+from archscout.training.steps import TrainingStep
+from archscout.training.trainer import StackTrainer
 from text_networks import EVERY_OPERATION, NO_DROPOUT, scramble, small_space
 from texts import one_batch, random_texts
 
@@ -102,13 +103,13 @@ import sys
 from pathlib import Path
 import numpy as np
 from archscout.data.packing import Windows
-from archscout.evaluators.bench import Bench
+from archscout.evaluators.text_bench import TextBench
 from archscout.evaluators.shared_weights import SharedWeights
 from archscout.spaces.settings import TextSpaceSettings
 from archscout.training.recipe import Recipe
 from texts import keyword_corpus
 
-bench = Bench(keyword_corpus(), TextSpaceSettings(layers=4, width=8), Recipe(batch_size=32), Windows(4, 3))
+bench = TextBench(keyword_corpus(), TextSpaceSettings(layers=4, width=8), Recipe(batch_size=32), Windows(4, 3))
 evaluator = SharedWeights(bench, 0)
 for count in 1, 60:
     architectures = bench.space.decisions.uniform(count, np.random.default_rng(count))

@@ -1,9 +1,10 @@
-"""Neural architecture search for text classifiers. `api.py` and `serving.py` hold the Python API.
+"""Neural architecture search for text and image classifiers. `api.py` and `serving.py` hold the Python API.
 
 This file stays light, because `nnictl` and every trial import it.
 """
 
 import os
+import platform
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,9 @@ os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Keeps a step's scratch memory for the next, instead of handing it back to the system and faulting it in again.
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+# TensorFlow leaves oneDNN off on some x86 processors. Without it, the gradient of a max pool takes 15 times as long.
+if platform.machine() == "x86_64":
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 def __getattr__(name: str) -> Any:

@@ -6,17 +6,22 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+from archscout.console import load_keras_quietly
 from archscout.data.datasets import store_in_memory_data
 from archscout.errors import UserError
 from archscout.runs.folder import Run
-from archscout.runs.opening import Inputs, load_inputs, open_run
+from archscout.runs.modality import Inputs
+from archscout.runs.opening import load_inputs, open_run
 from archscout.runs.settings import Settings, make_settings
 from archscout.runs.settings_file import read_settings_file
-from archscout.spaces.architectures import read_architecture
-from archscout.spaces.pyramid import Pyramid
+from archscout.runs.showing import show as show
 
-_MOST_CLASSES = 100_000
-_SETTING_OF_OPTION = {"layers": "network.layers", "width": "network.width"}
+_SETTING_OF_OPTION = {
+    "layers": "network.layers",
+    "width": "network.width",
+    "form": "network.form",
+    "size": "images.size",
+}
 
 
 def search(
@@ -30,9 +35,9 @@ def search(
 ) -> dict[str, Any]:
     """Search for an architecture, train and deliver a model, and return what the run's result.json holds.
 
-    `data`, `valid` and `test` may each be a path, a DataFrame or a pair of lists (texts, labels). `options` are those
-    of the command, such as `time="10m"`, `max_size="5MB"` or `out="run"`. They override `settings`, which overrides
-    the `config` file. docs/settings.md lists the settings.
+    `data`, `valid` and `test` may each be a path, a DataFrame, or a pair (texts, labels) or (images, labels).
+    `options` are those of the command, such as `time="10m"`, `max_size="5MB"` or `out="run"`.
+    They override `settings`, which overrides the `config` file. docs/settings.md lists the settings.
     """
     chosen, out = _settings(config, settings, {"data": data, **options})
     if nni:
@@ -66,7 +71,7 @@ def train(
         arch = [name.strip() for name in arch.split(",")]
     chosen, out = _settings(config, settings, {"data": data, "architectures": arch, **options})
     if not chosen.architectures:
-        raise UserError("Name what to train with --arch: ARC-I, a run folder, a file, or several with commas between.")
+        raise UserError("Name what to train with --arch: a built-in name, a run folder, a file, or several.")
     return _in_process(*open_run(chosen, out, tune=grid))
 
 
@@ -79,44 +84,6 @@ def resume(run: str | Path, *, time: str | None = None, until: str | None = None
     if not stored.stages_left():
         raise UserError(f"{run} has finished its {stored.settings.until} stage already. Its result is in result.json.")
     return _in_process(stored, load_inputs(stored), started)
-
-
-def show(
-    architecture: str | Path,
-    *,
-    space: str | None = None,
-    width: int | None = None,
-    classes: int | None = None,
-    window: int | None = None,
-) -> dict[str, Any]:
-    """Describe a published architecture, or one in a file or a run folder.
-
-    The size is for 300-wide word vectors, width 32 and 5 classes, or for a run folder the run's own.
-    """
-    stored: dict[str, Any] = {"data": ""}
-    run_classes, vector_width = 5, 300
-    if (run := Run(Path(architecture).expanduser())).exists():
-        trained_width = run.findings().get("hyperparameters", {}).get("width")
-        stored = run.settings.model_dump() | _given({"network.width": trained_width})
-        run_classes, vector_width = len(run.start["labels"]), run.start["vector_width"]
-    chosen = make_settings(stored, _given({"space": space, "network.width": width, "network.window": window}))
-    classes = run_classes if classes is None else classes
-    if not 2 <= classes <= _MOST_CLASSES:
-        raise UserError(f"--classes must be from 2 to {_MOST_CLASSES:,}, but is {classes}.")
-    pyramid = read_architecture(str(architecture), window)
-    network = pyramid.within(chosen.network)
-
-    from archscout.spaces.text import text_space
-
-    built = text_space(network, classes=classes, table=(2, vector_width))
-    return {
-        "architecture_id": built.decisions.architecture_id(pyramid.genes),
-        "parameters": built.parameters(pyramid.genes),
-        "width": network.width,
-        "classes": classes,
-        "choices": built.decisions.choices(pyramid.genes),
-        "architecture": Pyramid.from_genes(pyramid.genes, pyramid.window).text(),
-    }
 
 
 def _settings(
@@ -135,6 +102,7 @@ def _settings(
 
 
 def _in_process(run: Run, inputs: Inputs, started: float) -> dict[str, Any]:
+    load_keras_quietly()
     from archscout.runs.in_process import run_in_process
 
     return _recording_failure(run, lambda: run_in_process(run, inputs, started))

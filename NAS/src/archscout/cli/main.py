@@ -1,25 +1,25 @@
 """The `archscout` command."""
 
-import json
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
 import archscout
 from archscout.cli.options import AsJson, RunOptions, as_keywords
 from archscout.cli.prediction import evaluate, predict
-from archscout.cli.printing import print_architecture, print_result
+from archscout.cli.printing import print_result
+from archscout.cli.showing import show
 from archscout.console import console
 from archscout.errors import SearchError, UserError
 
 app = App(
     name="archscout",
-    help="Neural architecture search for text classifiers.",
+    help="Neural architecture search for text and image classifiers.",
     version=lambda: version("archscout"),
     default_parameter=Parameter(negative=(), show_default=False),
     suppress_keyboard_interrupt=False,
@@ -32,11 +32,10 @@ def search(
     data: str | None = None,
     /,
     *,
-    space: str | None = None,
     strategy: str | None = None,
+    evaluator: str | None = None,
     trials: int | None = None,
     rounds: int | None = None,
-    layers: int | None = None,
     nni: bool = False,
     port: int | None = None,
     options: RunOptions | None = None,
@@ -47,23 +46,21 @@ def search(
     Parameters
     ----------
     data
-        A file, a folder with a folder for each class, or a named set such as demo, sst or ag.
-    space
-        The search space: text.
+        A file, a folder with a folder for each class, or a named set such as demo, sst, demo-images or cifar10.
     strategy
         lstm (the default) or random.
+    evaluator
+        shared (the default) scores architectures on shared weights. stand-alone trains each from scratch.
     trials
         End the search after scoring this many architectures.
     rounds
         End the search after this many rounds of training and scoring.
-    layers
-        Depth of the networks. The default suits the data and the time.
     nni
         Run as an NNI experiment, with its web UI.
     port
         Port of the web UI. The default is the first free one from 8080.
     """
-    own: dict[str, Any] = {"space": space, "strategy": strategy, "trials": trials, "rounds": rounds, "layers": layers}
+    own: dict[str, Any] = {"strategy": strategy, "evaluator": evaluator, "trials": trials, "rounds": rounds}
     print_result(archscout.search(data, nni=nni, port=port, **own, **as_keywords(options)), as_json)
 
 
@@ -82,11 +79,12 @@ def train(
     Parameters
     ----------
     data
-        A file, a folder with a folder for each class, or a named set such as demo, sst or ag.
+        A file, a folder with a folder for each class, or a named set such as demo, sst, demo-images or cifar10.
     arch
-        ARC-I, ARC-II, ARC-III, a run folder or a file. Several, with commas between, are joined into one model.
+        A built-in name such as ARC-I or NASNet-A, a run folder or a file. Several, with commas between,
+        are joined into one model.
     grid
-        Tune the rate and the dropout on validation first.
+        Tune the hyper-parameters on validation first.
     """
     print_result(archscout.train(data, arch=arch, grid=grid, **as_keywords(options)), as_json)
 
@@ -109,41 +107,7 @@ def resume(run: Path, /, *, time: str | None = None, until: str | None = None, a
 
 app.command(predict)
 app.command(evaluate)
-
-
-@app.command
-def show(
-    architecture: str,
-    /,
-    *,
-    space: str | None = None,
-    width: int | None = None,
-    classes: int | None = None,
-    window: int | None = None,
-    notation: Literal["pyramid", "arcs.sh"] | None = None,
-    as_json: AsJson = False,
-) -> None:
-    """Describe an architecture: its layers, id and size.
-
-    Parameters
-    ----------
-    architecture
-        ARC-I, ARC-II, ARC-III, a run folder, a pyramid or JSON file, or arcs.sh:VARIABLE.
-    space
-        The search space: text.
-    width
-        Channels in each layer (32, or the run's).
-    classes
-        Number of classes (5, or the run's).
-    window
-        The input window that a pyramid was written for (5, or what the file says).
-    notation
-        Print only the architecture, in this notation.
-    """
-    if notation and as_json:
-        raise UserError("--notation and --json are two forms of output. Keep one.")
-    description = archscout.show(architecture, space=space, width=width, classes=classes, window=window)
-    print(json.dumps(description)) if as_json else print_architecture(description, notation)
+app.command(show)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

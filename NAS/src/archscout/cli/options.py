@@ -23,7 +23,7 @@ class RunOptions:
     max_size
         Size limit of the model folder, such as 5MB.
     max_latency
-        Limit on the model's time for one text, such as 2ms.
+        Limit on the model's time for one text or image, such as 2ms.
     text
         The text column's name, or its number from 1. Repeat it to join several.
     label
@@ -40,10 +40,18 @@ class RunOptions:
         accuracy (the default), or macro-f1, which also weighs rare classes up.
     vectors
         auto, glove, none, a Hugging Face model's name or folder, or a GloVe text file.
+    space
+        text, or for images nasbench (the default), nasnet, genetic, flat, hierarchical, macro or micro.
+    size
+        The size that images are scaled to, such as 64 or 48x64 (height by width). The default suits the data.
+    layers
+        Depth of the networks. The default suits the data and the time.
+    form
+        Of an image space: full, or shareable (also called projected).
     width
         Channels in each layer. The default suits the data and the time.
     preset
-        published, for the settings of ENAS-NLP and TextNAS.
+        published, for the sizes and the recipe of the space's original work.
     runs
         Train the final model this many times, and report the mean and the spread.
     until
@@ -69,6 +77,10 @@ class RunOptions:
     test: str | None = None
     metric: str | None = None
     vectors: str | None = None
+    space: str | None = None
+    size: str | None = None
+    layers: int | None = None
+    form: str | None = None
     width: int | None = None
     preset: str | None = None
     runs: int | None = None

@@ -15,16 +15,20 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
         return
     print(f"Architecture {result['architecture_id']} ({result['parameters']:,} parameters):")
     print(result["architecture"])
-    if result["evaluated"]:
+    if "shared_weight_score" in result:
         print(
             f"The search scored {result['evaluated']:,} architectures. Its best shared-weight score, "
             f"{result['shared_weight_score']:.3f}, is not a trained model's accuracy."
         )
+    elif "stand_alone_score" in result:
+        print(
+            f"The search trained {result['evaluated']:,} architectures. "
+            f"The best scored {result['stand_alone_score']:.3f} on validation."
+        )
     if result["model"]:
         _print_scores(result)
-        print(
-            f"Model: {result['model']} ({decimal(result['model_bytes'])}, {result['latency_ms']:.2g} ms for one text)"
-        )
+        size, latency = decimal(result["model_bytes"]), result["latency_ms"]
+        print(f"Model: {result['model']} ({size}, {latency:.2g} ms for one example)")
         print(f"Use it with: archscout predict {shlex.quote(result['model'])} FILE")
     elif result["validation_accuracy"] is not None:
         print(f"Trained from scratch, its validation accuracy is {result['validation_accuracy']:.3f}.")
@@ -43,7 +47,7 @@ def _print_scores(result: dict[str, Any]) -> None:
     if len(result["members"]) > 1:
         rows += [(f"  {_member_name(each)} alone", each) for each in result["members"]]
     if "baseline" in result:
-        rows.append(("TF-IDF linear baseline", result["baseline"]))
+        rows.append((result["baseline"]["name"], result["baseline"]))
     table = Table("", *columns, box=None, pad_edge=False)
     for name, figures in rows:
         table.add_row(name, *(_figure(figures, key) for key in columns.values()))
@@ -63,21 +67,3 @@ def _member_name(member: dict[str, Any]) -> str:
 def _figure(figures: dict[str, Any], key: str) -> str:
     spread = f" ± {figures[f'{key}_std']:.3f}" if f"{key}_std" in figures else ""
     return "-" if figures.get(key) is None else f"{figures[key]:.3f}{spread}"
-
-
-def print_architecture(description: dict[str, Any], notation: str | None) -> None:
-    if notation:
-        from archscout.spaces.pyramid import read_pyramid
-
-        print(read_pyramid(description["architecture"]).text("ARC" if notation == "arcs.sh" else None), end="")
-        return
-    choices = description["choices"]
-    table = Table("layer", "operation", "reads", "adds", box=None, pad_edge=False)
-    for layer in dict.fromkeys(name.partition("/")[0] for name in choices):
-        cells = layer, choices[f"{layer}/op"], choices[f"{layer}/input"], " ".join(choices[f"{layer}/skips"])
-        table.add_row(*(cell.replace("layer_", "") for cell in cells))
-    Console(markup=False, highlight=False).print(table)
-    print(
-        f"\nArchitecture {description['architecture_id']} has {description['parameters']:,} parameters "
-        f"at width {description['width']} with {description['classes']} classes, without the embedding table."
-    )

@@ -1,4 +1,4 @@
-"""Scores text architectures on one set of weights that all of them share."""
+"""Scores architectures on one set of weights that all of them share."""
 
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
@@ -7,27 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.packing import Batch, join_windows
-from archscout.evaluators.bench import DROPOUT_STREAM, SCORING_STREAM, Bench
-from archscout.networks.stack import Wiring
-from archscout.networks.tables import read_tables
+from archscout.evaluators.bench import DROPOUT_STREAM, Bench
 from archscout.training.metrics import METRICS
-from archscout.training.trainer import StepResult, TrainingStep
+from archscout.training.steps import StepResult, TrainingStep
 from general_controller.decisions import Genes
-
-# Contenders are scored every round, so a large validation set gives only this much.
-_MOST_VALIDATION_TOKENS = 200_000
 
 
 class SharedWeights:
     def __init__(self, bench: Bench, seed: int, metric: str = "accuracy") -> None:
         self._bench, self._trainer, self._seed, self._metric = bench, bench.trainer, seed, METRICS[metric]
-        self._train, self._validation = bench.corpus.train, bench.corpus.validation
-        self._trainer.hold(read_tables(bench.stack)._replace(vectors=bench.corpus.vectors))
-        # Shuffled, so that any part of the validation set is a fair sample.
-        order = np.random.default_rng([seed, SCORING_STREAM]).permutation(len(self._validation))
-        self._scored = order[: np.searchsorted(np.cumsum(self._validation.lengths[order]), _MOST_VALIDATION_TOKENS) + 1]
-        (self._statistics_sample,) = bench.samples(self._train, 1, seed)
+        self._train, self._validation = bench.prepared.train, bench.prepared.validation
+        bench.hold_shared(seed)
+        self._scored = bench.scored_rows(seed)
         self._steps = self._examples = 0
         self._batches = self._batches_from(0, 0)
         self._position = (0, 0)  # the pass, and the batches taken from it
@@ -36,21 +27,23 @@ class SharedWeights:
     def passes(self) -> float:
         return self._examples / len(self._train)
 
+    def compile(self) -> None:
+        self._bench.compile()
+
     def train(self, architectures: Iterable[Genes]) -> Iterator[StepResult]:
         """One step for each architecture. To stop early, end `architectures`: steps under way still finish."""
         return self._trainer.train(map(self._next_step, map(self._bench.wire, architectures)))
 
     def score(self, architectures: Iterable[Genes], examples: int | None = None, turn: int = 0) -> Iterator[float]:
-        """Each architecture's metric on validation texts, with the shared weights.
+        """Each architecture's metric on validation examples, with the shared weights.
 
         With `examples`, all are scored on the same part of that size. Each `turn` takes another part.
         """
         chosen: NDArray[np.int64] = self._scored
         if examples is not None and examples < len(chosen):
             chosen = chosen.take(np.arange(examples) + turn * examples, mode="wrap")
-        batches, labels = self._bench.for_scoring(self._validation, chosen), self._validation.labels[chosen]
-        for logits in self._trainer.logits(map(self._bench.wire, architectures), batches, self._statistics_sample):
-            yield self._metric(labels, join_windows(batches, logits, len(chosen)).argmax(-1))
+        for logits in self._bench.shared_logits(map(self._bench.wire, architectures), chosen, self._seed):
+            yield self._metric(self._validation.labels[chosen], logits.argmax(-1))
 
     def state(self) -> dict[str, Any]:
         return {**self._trainer.state(), "counters": np.array([self._steps, self._examples, *self._position])}
@@ -60,14 +53,14 @@ class SharedWeights:
         self._steps, self._examples, whole_passes, taken = state["counters"].tolist()
         self._batches, self._position = self._batches_from(whole_passes, taken), (whole_passes, taken)
 
-    def _next_step(self, wiring: Wiring) -> TrainingStep:
+    def _next_step(self, wiring: Any) -> TrainingStep:
         self._position, batch = next(self._batches)
         recipe, seed = self._bench.recipe, (self._seed, DROPOUT_STREAM, self._steps)
         step = TrainingStep(batch, wiring, recipe.rate(self.passes), seed, recipe.l2)
         self._steps, self._examples = self._steps + 1, self._examples + batch.examples
         return step
 
-    def _batches_from(self, first_pass: int, taken: int) -> Iterator[tuple[tuple[int, int], Batch]]:
+    def _batches_from(self, first_pass: int, taken: int) -> Iterator[tuple[tuple[int, int], Any]]:
         for number in count(first_pass):
             numbered = enumerate(self._bench.one_pass(self._train, self._seed, number), 1)
             for index, batch in islice(numbered, taken if number == first_pass else 0, None):

@@ -2,24 +2,15 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, count
 
-import keras
-import numpy as np
-from numpy.typing import NDArray
-
-from archscout.data.corpus import EncodedTexts
-from archscout.data.packing import Batch, join_windows
-from archscout.evaluators.bench import DROPOUT_STREAM, Bench
-from archscout.networks.tables import fresh_tables
-from archscout.spaces.trained import TrainedNetwork
+from archscout.evaluators.bench import DROPOUT_STREAM, Bench, Logits, Network, Split
 from archscout.training.recipe import GridPoint, cosine
-from archscout.training.trainer import StepResult, TrainingStep
+from archscout.training.steps import StepResult, TrainingStep
 from general_controller.decisions import Genes
 
 _WARM_UP_SHARE = 0.05
-_STATISTICS_BATCHES = 12
 
 
 class Training:
@@ -33,57 +24,47 @@ class Training:
         bench: Bench,
         genes: Genes,
         point: GridPoint,
-        texts: EncodedTexts,
+        examples: Split,
         passes: float,
         seed: int,
         seconds: float = math.inf,
     ) -> None:
-        self._bench, self._genes, self._point, self._texts, self._seed = bench, genes, point, texts, seed
+        self._bench, self._genes, self._point, self._examples, self._seed = bench, genes, point, examples, seed
         self._wiring = bench.wire(genes)
-        keras.utils.set_random_seed(seed)
-        bench.trainer.hold(fresh_tables(bench.stack, self._wiring, bench.corpus.vectors), alone=True)
+        bench.hold_alone(self._wiring, seed)
         bench.compile()
-        self._batches = chain.from_iterable(bench.one_pass(texts, seed, number) for number in count())
-        self._tokens_in_a_pass = bench.windows.tokens(texts.lengths)
+        self._batches = chain.from_iterable(bench.one_pass(examples, seed, number) for number in count())
+        self._work_in_a_pass = bench.work(examples)
         self._planned_passes, self._allowed_seconds = passes, seconds
         self._steps = 0
-        self.tokens = self.seconds = 0.0
+        self.work = self.seconds = 0.0
 
     @property
     def passes(self) -> float:
-        return self.tokens / self._tokens_in_a_pass
+        return self.work / self._work_in_a_pass
 
     @property
     def progress(self) -> float:
         return max(self.passes / self._planned_passes, self.seconds / self._allowed_seconds)
 
-    def advance(self, to: float = 1.0) -> Iterator[StepResult]:
-        return self._bench.trainer.train(self._steps_until(to))
+    def advance(self, to: float = 1.0, unless: Callable[[], bool] | None = None) -> Iterator[StepResult]:
+        """`unless` is asked before each step whether to stop."""
+        return self._bench.trainer.train(self._steps_until(to, unless))
 
-    def validation_logits(self) -> NDArray[np.float32]:
-        bench = self._bench
-        moments = bench.trainer.settled_moments(self._wiring, self._samples())
-        logits = list(bench.trainer.logits_with(self._wiring, moments, bench.validation))
-        return join_windows(bench.validation, logits, len(bench.corpus.validation))
+    def validation_logits(self) -> Logits:
+        return self._bench.validation_logits(self._wiring, self._examples, self._seed)
 
-    def network(self) -> TrainedNetwork:
-        bench, samples = self._bench, self._samples()
-        moments = bench.trainer.settled_moments(self._wiring, samples)
-        table = bench.trainer.stem_outputs(len(bench.corpus.vectors), moments, samples[0]).astype(np.float16)
-        weights = bench.trainer.named_weights(self._wiring, moments)
-        return TrainedNetwork(bench.network, self._genes, len(bench.corpus.label_names), table, weights)
+    def network(self) -> Network:
+        return self._bench.trained(self._wiring, self._genes, self._examples, self._seed)
 
-    def _samples(self) -> list[Batch]:
-        return self._bench.samples(self._texts, _STATISTICS_BATCHES, self._seed)
-
-    def _steps_until(self, end: float) -> Iterator[TrainingStep]:
+    def _steps_until(self, end: float, unless: Callable[[], bool] | None) -> Iterator[TrainingStep]:
         point, began = self._point, time.monotonic() - self.seconds
-        while (progress := self.progress) < end:
+        while (progress := self.progress) < end and not (unless and unless()):
             batch = next(self._batches)
             self._steps += 1
-            self.tokens += float(batch.sizes.sum())
+            self.work += batch.work
             rate = cosine(point.rate, min(point.rate, self._bench.recipe.min_rate), progress)
             rate *= min(1.0, self.progress / _WARM_UP_SHARE)
             seed = self._seed, DROPOUT_STREAM, self._steps
-            yield TrainingStep(batch, self._wiring, rate, seed, point.l2, point.dropout)
+            yield TrainingStep(batch, self._wiring, rate, seed, point.l2, point.dropout, progress)
             self.seconds = time.monotonic() - began

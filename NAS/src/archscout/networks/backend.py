@@ -3,7 +3,8 @@
 import ctypes
 import logging
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,8 @@ if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", ""):
 # TensorFlow takes the steps of several networks, each compiled once, for one function that is traced again and again.
 logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
 
+_TRACING = threading.Lock()
+
 
 def compile_function(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a pure function of arrays with XLA, once for each set of shapes."""
@@ -29,6 +32,57 @@ def compile_function(function: Callable[..., Any]) -> Callable[..., Any]:
     import tensorflow as tf
 
     return tf.function(function, jit_compile=True, autograph=False)
+
+
+def compile_kernel(
+    function: Callable[..., list[Any]], shapes: Sequence[tuple[int | None, ...]], dtypes: Sequence[Any], fused: bool
+) -> Callable[..., Sequence[Any]]:
+    """Compile a function of arrays that is to be called very often. TensorFlow uses XLA only if it is `fused`."""
+    if keras.backend.backend() == "jax":
+        return compile_function(function)
+    import tensorflow as tf
+
+    specs = [tf.TensorSpec(shape, dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]
+    with _TRACING:
+        traced = tf.function(lambda *arrays: function(*arrays), jit_compile=fused, autograph=False)
+        concrete = traced.get_concrete_function(*specs)
+    # The public call checks its arguments against the signature, which takes longer than a small kernel does.
+    return lambda *arrays: concrete._inference_function.call_flat(*arrays)
+
+
+def vector_jacobian_product(function: Callable[..., Any], inputs: list[Any], upstream: Any) -> list[Any]:
+    """Each input's gradient, given that of the output. Unlike `keras.ops.grad`, it need not compute the output."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return list(jax.vjp(function, *inputs)[1](upstream))
+    import tensorflow as tf
+
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        output = function(*inputs)
+    return list(tape.gradient(output, inputs, upstream))
+
+
+def to_tensor(array: Any) -> Any:
+    """A copy of a NumPy array. Keras's own conversion takes several times as long."""
+    if keras.backend.backend() == "jax":
+        return keras.ops.array(array)
+    import tensorflow as tf
+
+    return tf.constant(array.copy())  # TensorFlow would otherwise share the memory of an aligned array.
+
+
+def gains_from_bfloat16() -> bool:
+    """Whether there is a GPU that multiplies in it."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return any(float(getattr(device, "compute_capability", 0)) >= 8 for device in jax.devices())
+    import tensorflow as tf
+
+    details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
+    return any(each.get("compute_capability", (0,))[0] >= 8 for each in details)
 
 
 def release_compiler_memory() -> None:

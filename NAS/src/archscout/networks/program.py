@@ -52,6 +52,15 @@ class Program:
     def weights(self) -> dict[str, Weight]:
         return {name: weight for own in self.weights_of.values() for name, weight in own.items()}
 
+    @cached_property
+    def untrained(self) -> set[Symbol]:
+        """The symbols that no weight has a part in, and that so need no gradient."""
+        found = {self.source}
+        for step in self.steps:
+            if not self.weights_of[step] and found.issuperset(step.inputs):
+                found.add(step)
+        return found
+
     @property
     def parameters(self) -> int:
         return _total(weight.shape for weight in self.weights.values())
@@ -61,7 +70,7 @@ class Program:
         """For one example."""
         return sum(step.made_by.multiply_adds(*shapes_into(step)) for step in self.steps)
 
-    @property
+    @cached_property
     def activations(self) -> int:
         """How many numbers the steps make of one example."""
         return _total(step.shape for step in self.steps)

@@ -17,8 +17,7 @@ Shape = tuple[int, ...]  # of one example
 
 class Weight(NamedTuple):
     shape: Shape
-    # A filter feeds a normalisation or a ReLU, and a classifier gives logits. They start and are trained differently.
-    role: Literal["filter", "depthwise", "classifier", "scale", "offset"]
+    role: Literal["filter", "depthwise", "hidden", "classifier", "scale", "offset"]  # for its start and its rate
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ NORM_EPSILON = 1e-5
 class Conv(Unit):
     """Without a bias."""
 
-    width: int
+    width: int = field(compare=False)
     size: Pair = (1, 1)
     stride: Pair = (1, 1)
     dilation: int = 1
@@ -129,7 +129,7 @@ class Flatten(Unit):
         return (math.prod(inputs[0]),)
 
     def apply(self, weights: list[Tensor], *inputs: Tensor) -> Tensor:
-        return ops.reshape(inputs[0], (-1, math.prod(inputs[0].shape[1:])))
+        return ops.reshape(inputs[0], (ops.shape(inputs[0])[0], -1))
 
     def layers(self, name: str, *inputs: Shape) -> list[Any]:
         return [layers.Flatten(name=name)]
@@ -139,14 +139,14 @@ class Flatten(Unit):
 class Dense(Unit):
     """With a bias. Without `relu` it is a classifier."""
 
-    width: int
+    width: int = field(compare=False)
     relu: bool = False
 
     def shape(self, *inputs: Shape) -> Shape:
         return (self.width,)
 
     def weights(self, *inputs: Shape) -> dict[str, Weight]:
-        kernel = Weight((inputs[0][-1], self.width), "filter" if self.relu else "classifier")
+        kernel = Weight((inputs[0][-1], self.width), "hidden" if self.relu else "classifier")
         return {"kernel": kernel, "bias": Weight((self.width,), "offset")}
 
     def apply(self, weights: list[Tensor], *inputs: Tensor) -> Tensor:

@@ -3,20 +3,39 @@
 import math
 import time
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from archscout.runs.settings import Settings
+from archscout.runs.settings import PATIENCE_SECONDS, Settings
 
-SEARCH_SHARE = 0.25  # of the time that is left after start-up and the first scores
+ROUNDS_IN_THE_SEARCH = 5
 
 # With less than this left after the search, no model could be trained and delivered.
 _LEAST_SECONDS_AFTER_SEARCH = 15.0
 _LINEAR_SHARE, _TEST_SHARE = 0.05, 0.12
 _COUNTED_SEARCH_SHARE = 0.5
-# Of the time for training: what the refit takes at most with several members, and with one that needs more.
-_REFIT_SHARE, _LONG_REFIT_SHARE = 0.5, 0.6
+_STAND_ALONE_TRIALS = 16
+# Several members may take this much of the refit's share. One that needs more may take all.
+_JOINT_SHARE = 5 / 6
 # Selection shortens its trainings rather than make fewer than this many.
 FEWEST_TRAININGS = 4
+
+
+def search_seconds(settings: Settings) -> float:
+    """Roughly, for sizing its rounds."""
+    return (settings.seconds or PATIENCE_SECONDS) * _search_share(settings)
+
+
+def stand_alone_rounds(settings: Settings, one_pass: float, most_passes: float) -> dict[str, Any]:
+    """The settings under which a stand-alone search gets through its trials, if a pass takes `one_pass` seconds."""
+    passes = search_seconds(settings) / (settings.trials or settings.rounds or _STAND_ALONE_TRIALS) / one_pass
+    return {"round": {"passes": max(round(min(passes, most_passes), 3), 0.001)}, "controller": {"batch": 4}}
+
+
+def _search_share(settings: Settings) -> float:
+    if settings.until == "search":
+        return 1.0
+    # Whoever counts trials or rounds wants them played, so the time only has to leave room for a model.
+    return max(settings.shares.search, _COUNTED_SEARCH_SHARE if settings.trials or settings.rounds else 0)
 
 
 def search_deadline(settings: Settings, started: float, reserve: float, first_scores: float | None) -> float | None:
@@ -32,9 +51,7 @@ def search_deadline(settings: Settings, started: float, reserve: float, first_sc
     latest = end - _LEAST_SECONDS_AFTER_SEARCH
     if first_scores is None:
         return latest
-    # Whoever counts trials or rounds wants them played, so the time only has to leave room for a model.
-    share = _COUNTED_SEARCH_SHARE if settings.trials or settings.rounds else SEARCH_SHARE
-    return min(latest, started + first_scores + share * (settings.seconds - first_scores))
+    return min(latest, started + first_scores + _search_share(settings) * (settings.seconds - first_scores))
 
 
 @dataclass(frozen=True)
@@ -71,13 +88,17 @@ class TrainingPlan(NamedTuple):
     selection_share_of_passes: float
 
 
-def plan_training(seconds: float, one_training: float, one_refit: float, members: range, given: int) -> TrainingPlan:
+def plan_training(
+    seconds: float, one_training: float, one_refit: float, members: range, given: int, refit_share: float
+) -> TrainingPlan:
     """`one_refit` is the time for one member in all runs, and `given` is how many trainings selection has to make."""
     if math.isinf(seconds):
         return TrainingPlan(members[-1], members[-1] * one_refit, 1.0)
     seconds = max(seconds, 1.0)
-    count = max((count for count in members if count * one_refit <= _REFIT_SHARE * seconds), default=members[0])
-    refit = min(count * one_refit, _LONG_REFIT_SHARE * seconds)
+    count = max(
+        (count for count in members if count * one_refit <= _JOINT_SHARE * refit_share * seconds), default=members[0]
+    )
+    refit = min(count * one_refit, refit_share * seconds)
     affordable = (seconds - refit) / ((given or FEWEST_TRAININGS) * one_training)
     # What is validated must not be better trained than what is delivered.
     delivered = refit / (count * one_refit) if one_refit else 1.0

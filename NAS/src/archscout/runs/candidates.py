@@ -1,15 +1,16 @@
 """What the shortlist and the grid train, and what is kept of each training."""
 
 from dataclasses import asdict, dataclass
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from archscout.runs.folder import Run
-from archscout.spaces.pyramid import Pyramid, read_pyramid
-from archscout.spaces.trained import TrainedNetwork
+from archscout.spaces.architecture import Architecture
+from archscout.spaces.architectures import from_genes, from_notation, references
+from archscout.spaces.trained import TrainedImageNetwork, TrainedNetwork, network_from_stored
 from archscout.training.recipe import GridPoint
 
 _MOST_CANDIDATES = 1000
@@ -18,16 +19,17 @@ _MOST_CANDIDATES = 1000
 @dataclass(frozen=True)
 class Candidate:
     name: str  # an architecture's id, or the name it was given by
-    architecture: Pyramid
+    architecture: Architecture
     point: GridPoint
+    searching: bool = False  # trained with the search's recipe
 
     def as_json(self) -> dict[str, Any]:
         return {"name": self.name, "architecture": self.architecture.text(), **self.point._asdict()}
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Candidate":
+    def from_json(cls, space: str, content: dict[str, Any]) -> "Candidate":
         point = GridPoint(*(content[name] for name in GridPoint._fields))
-        return cls(content["name"], read_pyramid(content["architecture"]), point)
+        return cls(content["name"], from_notation(space, content["architecture"]), point)
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Trained:
     passes: float
     scores: Scores
     logits: NDArray[np.float32]
-    network: TrainedNetwork | None  # kept only if no refit is going to replace it
+    network: TrainedNetwork | TrainedImageNetwork | None  # kept only if no refit is going to replace it
 
     def save(self, run: Run, number: int) -> None:
         about_network, arrays = self.network.stored() if self.network else (None, {})
@@ -65,25 +67,29 @@ def load_trained(run: Run) -> list[Trained]:
             break
         facts, arrays = stored
         logits = arrays.pop("logits")
-        network = facts["network"] and TrainedNetwork.from_stored(facts["network"], arrays)
-        candidate = Candidate.from_json(facts["candidate"])
+        network = facts["network"] and network_from_stored(facts["network"], arrays)
+        candidate = Candidate.from_json(run.settings.space, facts["candidate"])
         found.append(Trained(candidate, facts["passes"], Scores(**facts["scores"]), logits, network))
     return found
 
 
-def first_candidates(run: Run) -> list[Candidate]:
-    """The architectures that were given, or else the search's, the likeliest first, at the grid's first point."""
+def first_architectures(run: Run) -> dict[str, Architecture]:
+    """By name: those that were given, or else the search's, the likeliest first."""
     settings = run.settings
-    point = GridPoint(*(getattr(settings.grid, name)[0] for name in GridPoint._fields))
     if given := run.start["architectures"]:
-        return [Candidate(each["name"], read_pyramid(each["pyramid"]), point) for each in given]
-    # Rewards compare only within a round, and later rounds have better weights and a wiser strategy.
+        return {each["name"]: from_notation(settings.space, each["notation"]) for each in given}
     rounds = run.entries("round")[::-1]
-    ranked = [rounds[0]["best"], rounds[0]["favourite"]]
-    ranked += [each for entry in rounds for each in sorted(entry["candidates"], key=lambda each: -each["score"])]
-    genes = {each["id"]: each["genes"] for each in ranked}
-    window = settings.network.window
-    return [
-        Candidate(name, Pyramid.from_genes(np.array(row), window), point)
+    scored = [[each for each in entry["candidates"] if each["score"] is not None] for entry in rounds]
+    if settings.evaluator == "shared":
+        # Rewards compare only within a round, and later rounds have better weights and a wiser strategy.
+        groups = [[rounds[0]["best"]], [rounds[0]["favourite"]], *scored]
+    else:
+        groups = [[rounds[0]["best"]], list(chain.from_iterable(scored))]
+    genes = {each["id"]: each["genes"] for group in groups for each in sorted(group, key=lambda each: -each["score"])}
+    best, *others = (
+        (name, from_genes(settings.space, np.array(row, np.int32), settings.network))
         for name, row in islice(genes.items(), _MOST_CANDIDATES)
-    ]
+    )
+    # What the search found has to beat the space's usual architecture, if it has one.
+    usual = [each for each in islice(references(settings.space, settings.network).items(), 1) if each[1] != best[1]]
+    return dict([best, *usual, *others])

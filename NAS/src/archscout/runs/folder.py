@@ -30,8 +30,7 @@ class Run:
     def create(cls, settings: Settings, out: Path | None, name: str, **about_data: Any) -> "Run":
         """Make the folder, and store the settings and what `start` is to say."""
         run = cls(_new_folder(out, name))
-        complete = settings.model_dump(mode="json")
-        write_text(run.path / "settings.yml", yaml.safe_dump(complete, sort_keys=False, allow_unicode=True))
+        write_text(run.path / "settings.yml", yaml.safe_dump(settings.in_use(), sort_keys=False, allow_unicode=True))
         run.journal().add("start", format_version=FORMAT_VERSION, **about_data)
         return run
 
@@ -56,7 +55,15 @@ class Run:
         return self.path / "repeats" / str(repeat + 1) if repeat else self.path / "model"
 
     def entries(self, event: str) -> list[Entry]:
-        return [entry for entry in self.journal().read_new() if entry["event"] == event]
+        reader, read = self._reading
+        for entry in reader.read_new():
+            read.setdefault(entry["event"], []).append(entry)
+        return list(read.get(event, ()))
+
+    @cached_property
+    def _reading(self) -> tuple[Journal, dict[str, list[Entry]]]:
+        """Each line is parsed once, however often a long search asks."""
+        return self.journal(), {}
 
     def finish_stage(self, stage: Stage, result: Mapping[str, Any]) -> None:
         """`result` adds to what earlier stages found, or replaces it."""
@@ -73,6 +80,7 @@ class Run:
     def findings(self) -> dict[str, Any]:
         """What the finished stages have found."""
         found: dict[str, Any] = {"format_version": FORMAT_VERSION, "evaluated": 0, "metric": self.settings.metric}
+        found["space"] = self.settings.space
         found |= dict.fromkeys(("validation_accuracy", "test_accuracy", "model", "model_bytes"))
         for entry in self.entries("stage"):
             found |= {**entry["result"], "stage": entry["stage"]}

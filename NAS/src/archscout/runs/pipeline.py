@@ -6,21 +6,19 @@ The same function runs in-process and inside NNI's worker.
 import shlex
 import time
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from archscout.errors import UserError
-from archscout.evaluators.baseline import TfidfBaseline
 from archscout.runs.budget import FEWEST_TRAININGS, Budget, TrainingPlan, plan_training
-from archscout.runs.candidates import Candidate, Trained, first_candidates
+from archscout.runs.candidates import Candidate, Trained, first_architectures
 from archscout.runs.limits import Limits
-from archscout.runs.linear import NgramPath
-from archscout.runs.refit import delivery_seconds, refit
+from archscout.runs.refit import refit
 from archscout.runs.selection import Selection
 from archscout.runs.settings import Stage
 from archscout.runs.testing import score_on_test
 from archscout.runs.workshop import Workshop
-from archscout.spaces.architectures import write_architecture
+from archscout.spaces.architectures import is_published, write_architecture
 
 _GRID_SHARE = 0.45  # of the time for selection, at most
 # Members that are each this short of time still gain more from one another than they lose.
@@ -42,15 +40,16 @@ class _Pipeline:
     def __init__(self, shop: Workshop, stages: Sequence[Stage], budget: Budget) -> None:
         self._shop, self._settings, self._stages, self._budget = shop, shop.settings, stages, budget
         # The linear models come first, so that the networks' time is planned with theirs known.
-        seconds, balance = budget.for_a_linear_model, self._settings.balanced
-        self._baseline = TfidfBaseline(shop.data, balance, seconds) if "test" in stages else None
-        self._ngrams = NgramPath(shop, seconds) if self._settings.retrain.ngrams and stages[0] != "test" else None
+        self._baseline = shop.baseline(budget.for_a_linear_model) if "test" in stages else None
+        self._ngrams = shop.linear_path(budget.for_a_linear_model) if stages[0] != "test" else None
         self._limits = Limits(shop, self._ngrams.model if self._ngrams else None)
         self._selection = Selection(shop, self._limits)
         self._given = len(self._settings.architectures or ())
 
     def shortlist(self) -> dict[str, Any]:
-        candidates, settings = first_candidates(self._shop.run), self._settings
+        shop, settings, architectures = self._shop, self._settings, first_architectures(self._shop.run)
+        waiting = (Candidate(name, each, shop.grid_points(each)[0]) for name, each in architectures.items())
+        candidates = list(islice(waiting, self._given or 1))
         if self._given:
             self._limits.check(candidates)
         plan, deadline = self._plan(candidates[0])
@@ -62,11 +61,13 @@ class _Pipeline:
         if self._given:
             self._selection.train_all(candidates, passes, deadline)
         else:
-            admitted = islice(self._limits.admitted(candidates), settings.retrain.shortlist)
+            admitted = islice(self._limits.admitted(chain(candidates, waiting)), settings.retrain.shortlist)
             self._selection.shortlist(admitted, passes, deadline)
         shortlisted = len(self._shop.run.entries("trained"))
-        if shortlisted == 1 and not self._given and min(settings.retrain.shortlist, len(candidates)) > 1:
+        if shortlisted == 1 and not self._given and min(settings.retrain.shortlist, len(architectures)) > 1:
             self._shop.run.note("Only one architecture was trained from scratch, so none was compared with it.")
+        if not self._given and is_published(name := self._selection.ranked[0].candidate.name):
+            shop.run.note(f"Trained alike, the built-in {name} did better than what the search found, and is kept.")
         return self._about_the_best() | {"shortlisted": shortlisted}
 
     def grid(self) -> dict[str, Any]:
@@ -95,12 +96,12 @@ class _Pipeline:
     def _about_the_best(self) -> dict[str, Any]:
         """Of given architectures, that is the first."""
         best = (self._selection.best_of_each if self._given else self._selection.ranked)[0]
-        pyramid, space = best.candidate.architecture, self._shop.bench_for(best.candidate).space
-        write_architecture(self._shop.run.path, pyramid, space.decisions)
+        architecture, space = best.candidate.architecture, self._shop.bench_for(best.candidate).space
+        write_architecture(self._shop.run.path, architecture, space.decisions)
         return {
-            "architecture_id": space.decisions.architecture_id(pyramid.genes),
-            "architecture": pyramid.text(),
-            "parameters": space.parameters(pyramid.genes),
+            "architecture_id": space.decisions.architecture_id(architecture.genes),
+            "architecture": architecture.text(),
+            "parameters": space.parameters(architecture.genes),
             "hyperparameters": best.candidate.point._asdict(),
             **best.scores.as_result(),
         }
@@ -121,35 +122,38 @@ class _Pipeline:
 
     def _plan(self, typical: Candidate) -> tuple[TrainingPlan, float]:
         """How to split the time for training, and when selection has to end."""
-        retrain = self._settings.retrain
+        retrain, share = self._settings.retrain, self._settings.shares.refit
         counts = range(self._given or 1, (self._given or retrain.joint) + 1)
-        one_training = self._shop.training_seconds(typical, self._shop.corpus.train, retrain.passes)
+        one_training = self._shop.training_seconds(typical, self._shop.prepared.train, retrain.passes)
         one_refit = self._refit_seconds(typical) if "refit" in self._stages else 0.0
         compiling = self._shop.compiling_seconds(typical)
         overheads = (self._given or FEWEST_TRAININGS) * (self._selection.overhead(typical) - compiling)
         seconds = self._budget.left - compiling - overheads
-        members = plan_training(seconds, one_training, one_refit, counts, self._given).members
+        members = plan_training(seconds, one_training, one_refit, counts, self._given, share).members
         closing = self._closing_seconds([typical] * members)
-        plan = plan_training(seconds - closing, one_training, one_refit, counts, self._given)
+        plan = plan_training(seconds - closing, one_training, one_refit, counts, self._given, share)
         return plan, self._budget.end - closing - plan.refit_seconds
 
     def _refit_seconds(self, candidate: Candidate) -> float:
         """In all runs. Without a refit, the first run delivers the network that was validated."""
-        retrain, corpus, runs = self._settings.retrain, self._shop.corpus, self._settings.runs
-        texts, trainings = (corpus.refit, runs) if retrain.refit else (corpus.train, runs - 1)
-        return trainings * (self._shop.training_seconds(candidate, texts, retrain.passes) + _FOLDING_SECONDS)
+        retrain, prepared, runs = self._settings.retrain, self._shop.prepared, self._settings.runs
+        examples, trainings = (prepared.refit, runs) if retrain.refit else (prepared.train, runs - 1)
+        return trainings * (self._shop.training_seconds(candidate, examples, retrain.passes) + _FOLDING_SECONDS)
 
     def _closing_seconds(self, members: list[Candidate]) -> float:
         """All that follows the networks' training."""
         if "refit" not in self._stages:
             return 0.0
-        delivery = self._settings.runs * delivery_seconds(members) + (self._ngrams.refit_seconds if self._ngrams else 0)
-        return delivery + self._test_seconds(members[0], len(members))
+        delivery = self._settings.runs * self._shop.delivery_seconds(members)
+        return (
+            delivery
+            + (self._ngrams.refit_seconds if self._ngrams else 0)
+            + self._test_seconds(members[0], len(members))
+        )
 
     def _test_seconds(self, typical: Candidate, members: int) -> float:
         if self._baseline is None:
             return 0.0
-        data, validation = self._shop.data, self._shop.corpus.validation
-        tokens = data.test_examples * self._settings.corpus.windows.tokens(validation.lengths) / len(validation)
-        ours = self._settings.runs * members * self._shop.scoring_seconds(typical, tokens)
+        data = self._shop.data
+        ours = self._settings.runs * members * self._shop.scoring_seconds(typical, data.test_examples)
         return min(ours + self._baseline.seconds_per_size * data.test_size, self._budget.for_the_test)

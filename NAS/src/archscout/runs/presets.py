@@ -1,19 +1,55 @@
-"""The published settings: TextNAS's search and retraining, and ENAS-NLP's sliding window."""
+"""The published settings of each space."""
 
 from typing import Any
 
+from archscout.spaces.settings import PUBLISHED_SIZES
 from archscout.training.recipe import GridPoint
 
-# Where the grid starts. The originals add l2 times a weight to its gradient, so their figures are twice ours.
+# Where the text grid starts. The originals add l2 times a weight to its gradient, so their figures are twice ours.
 PUBLISHED_POINT = GridPoint(rate=0.002, width=256, dropout=1.0, l2=5e-7)
 
+# Batch size and l2 in the search, then the final network's width, batch size and passes.
+_ENAS = {"macro": (128, 1.25e-4, 96, 100, 310), "micro": (160, 5e-5, 36, 144, 630)}
 
-def preset_for(data: str, window: int) -> dict[str, Any]:
-    """No source gives the settings for sets other than SST and SST-B, so those take SST's."""
+
+def preset_for(space: str, data: str, window: int) -> dict[str, Any]:
+    if space == "text":
+        return _textnas(data, window)
+    images = {"shift": 4, "padding": "zeros", "cutout": 0}
+    common = {"network": PUBLISHED_SIZES[space].model_dump(exclude_unset=True), "images": images}
+    return common | (_enas(space) if space in _ENAS else _deep_architect(space))
+
+
+def _textnas(data: str, window: int) -> dict[str, Any]:
+    """With ENAS-NLP's sliding window. No source gives settings for sets other than SST and SST-B; those take SST's."""
     dropouts = {f"{name}_dropout": 0.2 for name in ("embedding", "conv", "gru", "attention")}
     return {
         "corpus": {"stride": max(1, window // 2), "vocabulary": 500_000, "repeats": True},
         "network": {"layers": 24, "width": 32, **dropouts},
         "training": {"batch_size": 128, "max_rate": 0.005, "l2": 1e-5, "vector_rate": 1.0},
         "retrain": {"passes": 10, "batch_size": 128 if data.lower() == "sst-b" else 256, "joint": 3, "ngrams": False},
+    }
+
+
+def _deep_architect(space: str) -> dict[str, Any]:
+    """Each sample trains alone with Adam at one rate, and the best is trained again over a grid, with momentum."""
+    constant = {"optimizer": "adam", "max_rate": 0.001, "min_rate": 0.001, "l2": 0.0, "label_smoothing": 0.0}
+    rates, l2 = [0.025, 0.1, 0.05, 0.01, 0.005, 0.001], [2.5e-4, 1.5e-4, 5e-5]
+    return {
+        "evaluator": "stand-alone",
+        "images.standardise": "image",
+        "training": {"batch_size": 256, **constant},
+        "round": {"passes": 25, "stop_early": False},
+        "retrain": {"optimizer": "momentum", "min_rate": 0.0, "passes": 600, "shortlist": 1, "joint": 1},
+        "grid": {"rate": rates, "l2": l2, "width": PUBLISHED_SIZES[space].width},
+    }
+
+
+def _enas(space: str) -> dict[str, Any]:
+    batch_size, l2, width, final_batch_size, passes = _ENAS[space]
+    schedule = {"max_rate": 0.05, "min_rate": 0.0005, "period": 10, "period_growth": 2}
+    return {
+        "training": {"optimizer": "momentum", "batch_size": batch_size, "l2": l2, "label_smoothing": 0.0, **schedule},
+        "retrain": {"batch_size": final_batch_size, "passes": passes, "shortlist": 1, "joint": 1},
+        "grid": {"width": width},
     }

@@ -4,22 +4,18 @@ import shutil
 import time
 from typing import Any
 
+from archscout.evaluators.bench import Network
 from archscout.models.delivery import Delivered, deliver
 from archscout.models.joint import Mixture, fit_mixture
 from archscout.models.ngrams import NgramModel
-from archscout.runs.candidates import Candidate, Trained
+from archscout.runs.candidates import Trained
 from archscout.runs.folder import save_arrays
-from archscout.runs.limits import KEPT_SHARE_OF_WORDS, Limits
-from archscout.runs.linear import NgramPath
+from archscout.runs.limits import Limits
+from archscout.runs.text.linear import NgramPath
 from archscout.runs.workshop import Workshop
-from archscout.spaces.trained import TrainedNetwork
 
 # A training that got through less than this share of its passes is worth a word.
 _SHORT_SHARE = 0.6
-
-
-def delivery_seconds(members: list[Candidate]) -> float:
-    return 2.0 + sum(0.5 + 0.3 * len(member.architecture.rows) for member in members)
 
 
 def refit(
@@ -27,20 +23,20 @@ def refit(
 ) -> dict[str, Any]:
     """Deliver a model for each of the runs. Shares and temperature come from the members as they were validated."""
     settings, final_ngrams = shop.settings, ngrams.final() if ngrams else None
-    linear_logits = [ngrams.model.logits(shop.corpus.validation)] if ngrams else []
+    linear_logits = [ngrams.validation_logits()] if ngrams else []
 
-    def train(members: list[Trained], repeat: int) -> list[TrainedNetwork]:
+    def train(members: list[Trained], repeat: int) -> list[Network]:
         seconds = (deadline - time.time()) / (settings.runs - repeat)
-        seconds -= delivery_seconds([member.candidate for member in members])
+        seconds -= shop.delivery_seconds([member.candidate for member in members])
         return _train_members(shop, members, repeat, time.time() + seconds)
 
-    def write(networks: list[TrainedNetwork], mixture: Mixture, repeat: int) -> Delivered:
-        return deliver(limits.parts(networks, final_ngrams, mixture), shop.run.model_path(repeat), settings.max_bytes)
+    def write(networks: list[Network], mixture: Mixture, repeat: int) -> Delivered:
+        return deliver(shop.parts(networks, final_ngrams, mixture), shop.run.model_path(repeat), settings.max_bytes)
 
     networks = train(members, 0)
     while True:
         logits = [member.logits for member in members] + linear_logits
-        mixture = fit_mixture(logits, shop.corpus.validation.labels, shop.class_weights)
+        mixture = fit_mixture(logits, shop.prepared.validation.labels, shop.class_weights)
         delivered = write(networks, mixture, 0)
         if not limits.exceeds(latency := limits.latency(shop.run.model_path())):
             break
@@ -49,11 +45,6 @@ def refit(
             raise limits.too_slow(latency)
         members, networks = members[:-1], networks[:-1]
     _keep_weights(shop, networks, final_ngrams)
-    if delivered.words < KEPT_SHARE_OF_WORDS * shop.corpus.seen:
-        shop.run.note(
-            f"To fit --max-size, the model keeps {delivered.words:,} of the {shop.corpus.seen:,} tokens that it was "
-            "trained with. The validation figures are from before that cut."
-        )
     for repeat in range(1, settings.runs):
         write(train(members, repeat), mixture, repeat)
 
@@ -66,25 +57,25 @@ def refit(
         "members": described,
         "temperature": mixture.temperature,
         "model_bytes": delivered.bytes,
-        "vocabulary": delivered.words,
+        **shop.about_delivery(delivered),
         "latency_ms": round(1000 * latency, 3),
     }
 
 
-def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline: float) -> list[TrainedNetwork]:
+def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline: float) -> list[Network]:
     settings, passes = shop.settings, shop.settings.retrain.passes
-    texts = shop.corpus.refit if settings.retrain.refit else shop.corpus.train
+    examples = shop.prepared.refit if settings.retrain.refit else shop.prepared.train
     networks, done = [], []
     for index, member in enumerate(members):
         if member.network and not repeat:
             networks.append(member.network)
             done.append(member.passes)
             continue
-        costs = [shop.training_seconds(later.candidate, texts, passes) for later in members[index:]]
+        costs = [shop.training_seconds(later.candidate, examples, passes) for later in members[index:]]
         seconds = (deadline - time.time() - shop.compiling_seconds(member.candidate)) * costs[0] / sum(costs)
         # Members with seeds of their own make different mistakes, which is what joining them gains from.
         seed = settings.seed + 1 + repeat * len(members) + index
-        training = shop.start(member.candidate, texts, passes, seed, seconds)
+        training = shop.start(member.candidate, examples, passes, seed, seconds)
         shop.advance(training, member.candidate)
         networks.append(training.network())
         done.append(training.passes)
@@ -95,7 +86,7 @@ def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline
     return networks
 
 
-def _keep_weights(shop: Workshop, networks: list[TrainedNetwork], ngrams: NgramModel | None) -> None:
+def _keep_weights(shop: Workshop, networks: list[Network], ngrams: NgramModel | None) -> None:
     """With the model folder, these rebuild the Keras model."""
     folder = shop.run.path / "weights"
     for index, network in enumerate(networks):

@@ -1,20 +1,19 @@
 """The shortlist and the grid: candidates trained from scratch, and compared on validation.
 
-They are compared by log loss, which tells them apart on far fewer texts than accuracy does.
+They are compared by log loss, which tells them apart on far fewer examples than accuracy does.
 """
 
 import math
 import time
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from itertools import product
 from statistics import median
 
 from archscout.runs.candidates import Candidate, Trained, load_trained
 from archscout.runs.limits import Limits
 from archscout.runs.workshop import Workshop
 from archscout.training.recipe import GridPoint
-from archscout.training.trainer import DivergedError
+from archscout.training.steps import DivergedError
 
 _CHECKED_AT = 1 / 3  # of a training
 _CHECKS_BEFORE_DROPPING = 2
@@ -29,7 +28,7 @@ class Selection:
         self.trained = load_trained(shop.run)
         earlier = [entry for entry in shop.run.entries("trained") if entry["early_loss"] is not None]
         self._early_losses: list[float] = [entry["early_loss"] for entry in earlier]
-        self._dropped = [Candidate.from_json(entry) for entry in earlier if entry["dropped"]]
+        self._dropped = [Candidate.from_json(self._settings.space, entry) for entry in earlier if entry["dropped"]]
 
     @property
     def ranked(self) -> list[Trained]:
@@ -43,12 +42,12 @@ class Selection:
 
     def seconds_for(self, candidate: Candidate, passes: float) -> float:
         shop = self._shop
-        return shop.training_seconds(candidate, shop.corpus.train, passes) + self.overhead(candidate)
+        return shop.training_seconds(candidate, shop.prepared.train, passes) + self.overhead(candidate)
 
     def overhead(self, candidate: Candidate) -> float:
         """The time that a candidate takes besides its training: two scorings, and any compiling."""
         shop = self._shop
-        scoring = shop.scoring_seconds(candidate, 2 * shop.corpus.validation.lengths.sum())
+        scoring = shop.scoring_seconds(candidate, 2 * len(shop.prepared.validation))
         return _SETTING_UP_SECONDS + scoring + shop.compiling_seconds(candidate)
 
     def train_all(self, candidates: list[Candidate], passes: float, deadline: float) -> None:
@@ -70,8 +69,7 @@ class Selection:
 
     def grid(self, leader: Trained, deadline: float) -> int:
         """Try the points nearest to the best so far first, as time may not do for all. Gives how many were tried."""
-        grid, name = self._settings.grid, leader.candidate.name
-        points = list(dict.fromkeys(map(GridPoint._make, product(grid.rate, grid.width, grid.dropout, grid.l2))))
+        points, name = self._shop.grid_points(leader.candidate.architecture), leader.candidate.name
         waiting = [point for point in points if not self._has(replace(leader.candidate, point=point))]
         tried = len(points) - len(waiting)
         while waiting:
@@ -95,7 +93,7 @@ class Selection:
     def _train(self, stage: str, candidate: Candidate, passes: float, seconds: float, may_drop: bool = False) -> None:
         shop, dropped, early_loss = self._shop, False, None
         training = shop.start(
-            candidate, shop.corpus.train, passes, self._settings.seed, seconds - self.overhead(candidate)
+            candidate, shop.prepared.train, passes, self._settings.seed, seconds - self.overhead(candidate)
         )
         if may_drop:
             shop.advance(training, candidate, _CHECKED_AT)

@@ -17,23 +17,31 @@ from pydantic import (
     model_validator,
 )
 
-from archscout.data.datasets import NO_TEST, Source
+from archscout.data.datasets import NO_TEST, ImageRequest, Source
+from archscout.data.images.augmentation import Augmentation
 from archscout.data.packing import Windows
 from archscout.data.readers import Columns
 from archscout.data.tokeniser import FEWEST_WORDS
 from archscout.errors import UserError
 from archscout.runs.presets import preset_for
 from archscout.runs.quantities import parse_duration, parse_latency, parse_size
-from archscout.spaces.settings import NetworkSettings, Width
-from archscout.training.recipe import Recipe
+from archscout.spaces.settings import IMAGE_SPACES, NetworkSettings, Width
+from archscout.spaces.usage import unused_settings
+from archscout.training.recipe import Optimizer, Recipe
 from general_controller.strategies import STRATEGIES, LstmOptions
 
 DEFAULT_TIME = "10m"
+PATIENCE_SECONDS = 3600  # stands in for a time limit where there is none
 
 Stage = Literal["search", "shortlist", "grid", "refit", "test"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 _HIGHEST_DROP_RATE = 0.95
+_PIXELS_PER_SECOND = 20_000  # of all the images together, for each second of the time limit
+_UNUSED_BY_KIND = {
+    "text": {"images", "training.precision", "retrain.equal_cost"},
+    "images": {"corpus", "vectors", "training.vector_rate", "retrain.ngrams", "retrain.ngram_buckets"},
+}
 _QUANTITIES: dict[str, Callable[[str], float]] = {
     "time": parse_duration,
     "max_size": parse_size,
@@ -71,6 +79,37 @@ class CorpusSettings(_Section):
         return Windows(self.window, self.stride or self.window)
 
 
+def _as_sides(size: Any) -> Any:
+    if isinstance(size, str):
+        size = size.lower().split("x")
+    sides = list(size) if isinstance(size, list | tuple) else [size]
+    return sides * 2 if len(sides) == 1 else sides
+
+
+_Side = Annotated[int, Field(ge=1, le=512)]
+
+
+class ImageSettings(_Section):
+    size: Annotated[tuple[_Side, _Side], BeforeValidator(_as_sides)] | None = None  # height and width
+    channels: Literal[1, 3] | None = None
+    standardise: Annotated[Literal["channels", "image"], _Keyword] = "channels"
+    shift: int = Field(0, ge=0, le=512)
+    padding: Annotated[Literal["reflect", "zeros"], _Keyword] = "reflect"
+    flip: bool = False
+    cutout: int = Field(0, ge=0, le=512)
+    train_share: float = Field(1.0, gt=0, le=1)
+    validation_share: float = Field(1.0, gt=0, le=1)
+
+    @property
+    def augmentation(self) -> Augmentation:
+        return Augmentation(self.shift, self.flip, self.cutout, self.padding)
+
+
+class ShareSettings(_Section):
+    search: float = Field(0.25, gt=0, lt=1)  # of the time that is left after start-up and the first scores
+    refit: float = Field(0.6, gt=0, lt=1)  # at most, of the time for training after the search
+
+
 class RoundSettings(_Section):
     steps: int = Field(1250, ge=1, le=100_000)
     warm_up: int = Field(1, ge=0)
@@ -83,7 +122,10 @@ class RoundSettings(_Section):
 class RetrainSettings(_Section):
     shortlist: int = Field(64, ge=1, le=1000)
     passes: float = Field(4, gt=0, le=10_000)
-    batch_size: int | None = Field(None, ge=1, le=16_384)  # None is the search's
+    batch_size: int | None = Field(None, ge=1, le=16_384)  # None is the search's, as in the next two
+    optimizer: Optimizer | None = None
+    min_rate: float | None = Field(None, ge=0)
+    equal_cost: bool = False
     joint: int = Field(4, ge=1, le=16)
     ngrams: bool = True
     ngram_buckets: int = Field(2**18, ge=16, le=2**24)
@@ -104,7 +146,7 @@ class GridSettings(_Section):
 
 
 class Settings(_Section):
-    """`suiting.py` replaces the defaults of some settings with what suits the data and the budgets."""
+    """Each modality replaces the defaults of some settings with what suits the data and the budgets."""
 
     format_version: Literal[1] = 1
     data: Name
@@ -117,7 +159,7 @@ class Settings(_Section):
     vectors: Name | None = None
     metric: Annotated[Literal["accuracy", "macro-f1"], _Keyword] = "accuracy"
     preset: Annotated[Literal["published"], _Keyword] | None = None
-    space: Literal["text"] = "text"
+    space: Annotated[str, _Keyword] = "text"  # `with_space` puts the data's own default here
     strategy: str = "lstm"
     evaluator: Annotated[Literal["shared", "stand-alone"], _Keyword] = "shared"
     architectures: Annotated[tuple[Name, ...], _Several] | None = None  # to train, in place of a search
@@ -130,12 +172,21 @@ class Settings(_Section):
     runs: int = Field(1, ge=1, le=100)
     seed: int = Field(0, ge=0, lt=2**31)
     corpus: CorpusSettings = CorpusSettings()
+    images: ImageSettings = ImageSettings()
     network: NetworkSettings = NetworkSettings()
     training: Recipe = Recipe()
     round: RoundSettings = RoundSettings()
     controller: LstmOptions = LstmOptions()
     retrain: RetrainSettings = RetrainSettings()
     grid: GridSettings = GridSettings()
+    shares: ShareSettings = ShareSettings()
+
+    @field_validator("space")
+    @classmethod
+    def _known_space(cls, name: str) -> str:
+        if name not in (spaces := ("text", *IMAGE_SPACES)):
+            raise ValueError(f"there is no space {name!r}; choose from {', '.join(spaces)}")
+        return name
 
     @field_validator("strategy")
     @classmethod
@@ -168,6 +219,37 @@ class Settings(_Section):
         return self
 
     @property
+    def named_space(self) -> str | None:
+        return self.space if "space" in self.model_fields_set else None
+
+    @property
+    def kind(self) -> Literal["text", "images"]:
+        return "text" if self.space == "text" else "images"
+
+    @property
+    def unused(self) -> set[str]:
+        """The settings and sections that mean nothing in this space."""
+        return _UNUSED_BY_KIND[self.kind] | {f"network.{name}" for name in unused_settings(self.space)}
+
+    def in_use(self) -> dict[str, Any]:
+        """As plain data, without the unused."""
+        values = self.model_dump(mode="json")
+        for section, _, name in (each.partition(".") for each in self.unused):
+            del (values[section] if name else values)[name or section]
+        return values
+
+    @property
+    def search_network(self) -> NetworkSettings:
+        """Weights can be shared only in a space's shareable form."""
+        one_form = "network.form" in self.unused or self.evaluator != "shared"
+        return self.network if one_form else self.network.model_copy(update={"form": "shareable"})
+
+    @property
+    def retraining_recipe(self) -> Recipe:
+        own = self.retrain.model_dump(include={"batch_size", "optimizer", "min_rate"}, exclude_none=True)
+        return self.training.model_copy(update=own)
+
+    @property
     def seconds(self) -> float | None:
         """The time limit. A search that is given no limit of any kind gets the default time."""
         if self.time is None and (self.trials or self.rounds or self.architectures):
@@ -193,20 +275,34 @@ class Settings(_Section):
 
     @property
     def source(self) -> Source:
-        return Source(self.data, Columns(self.text, self.label, self.group, self.encoding), self.valid, self.test)
+        columns = Columns(self.text, self.label, self.group, self.encoding)
+        pixels = _PIXELS_PER_SECOND * (self.seconds or PATIENCE_SECONDS)
+        return Source(
+            self.data, columns, self.valid, self.test, ImageRequest(self.images.size, self.images.channels, pixels)
+        )
 
 
 def make_settings(*layers: Mapping[str, Any]) -> Settings:
-    """Later layers override earlier ones, and all override the preset. A key may be dotted, as in `network.width`."""
+    """Later layers override earlier ones. A key may be dotted, as in `network.width`."""
     try:
-        given = Settings.model_validate(_merged(*layers))
-        return (
-            Settings.model_validate(_merged(preset_for(given.data, given.corpus.window), *layers))
-            if given.preset
-            else given
-        )
+        return Settings.model_validate(_merged(*layers))
     except ValidationError as error:
         raise UserError(" ".join(map(_describe, error.errors()))) from error
+
+
+def with_space(given: Settings, space: str) -> Settings:
+    """The settings once the space is known: over its preset, and holding nothing that it would ignore."""
+    own = given.model_dump(exclude_unset=True)
+    settings = make_settings(
+        preset_for(space, given.data, given.corpus.window) if given.preset else {}, own, {"space": space}
+    )
+    for unused in sorted(settings.unused):
+        section, _, name = unused.partition(".")
+        if (name in own.get(section, {})) if name else own.get(section):
+            raise UserError(f"The space {space} has no use for the setting {unused}. Leave it out.")
+    if settings.kind == "text" and "muon" in (settings.training.optimizer, settings.retrain.optimizer):
+        raise UserError("Muon is for the image spaces. Choose adam or momentum.")
+    return settings
 
 
 def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,19 +9,20 @@ from numpy.typing import NDArray
 
 from archscout.data.datasets import SearchData, load_test
 from archscout.data.examples import Examples
-from archscout.evaluators.baseline import TfidfBaseline
+from archscout.evaluators.baseline import Baseline
 from archscout.models.classifier import Classifier
 from archscout.runs.folder import Run
 from archscout.training.metrics import accuracy, macro_f1
 
-_TIMED_CHARACTERS = 50_000
-# A test split up to this size is scored whole, whatever the time.
-_ALWAYS_WHOLE_CHARACTERS = 2_000_000
+_TIMED_SIZE = 50_000
+# A test split of up to this many characters or pixels is scored whole, whatever the time.
+_ALWAYS_WHOLE = {"text": 2_000_000, "images": 11_000_000}
 
 
-def score_on_test(run: Run, data: SearchData, baseline: TfidfBaseline, seconds: float) -> dict[str, Any]:
+def score_on_test(run: Run, data: SearchData, baseline: Baseline, seconds: float) -> dict[str, Any]:
     """If the whole split would take longer than `seconds`, a random part is scored."""
     about_baseline = {
+        "name": baseline.name,
         "validation_accuracy": accuracy(data.validation.labels, baseline.validation_predictions),
         "validation_macro_f1": macro_f1(data.validation.labels, baseline.validation_predictions),
         "test_accuracy": None,
@@ -33,10 +34,10 @@ def score_on_test(run: Run, data: SearchData, baseline: TfidfBaseline, seconds: 
         return {"baseline": about_baseline, "test_examples": 0}
 
     models = [Classifier.load(run.model_path(repeat)) for repeat in range(run.settings.runs)]
-    test = whole
-    if whole.size > _ALWAYS_WHOLE_CHARACTERS:
+    test, least = whole, _ALWAYS_WHOLE[data.kind]
+    if whole.size > least:
         pace = baseline.seconds_per_size + len(models) * _seconds_per_size(models[0], data.validation)
-        test = whole.sample(int(np.clip(seconds / pace, _ALWAYS_WHOLE_CHARACTERS, whole.size)))
+        test = whole.sample(int(np.clip(seconds / pace, least, whole.size)))
     if len(test) < len(whole):
         run.note(f"There was time to score only {len(test):,} of {len(whole):,} test examples, drawn at random.")
 
@@ -55,7 +56,7 @@ def score_on_test(run: Run, data: SearchData, baseline: TfidfBaseline, seconds: 
 
 
 def _predictions(model: Classifier, examples: Examples) -> NDArray[np.int64]:
-    """A row for each text: the model's class, then each member's."""
+    """A row for each example: the model's class, then each member's."""
     outputs = map(model.outputs, examples.chunks())
     return np.concatenate([np.column_stack([joint.argmax(-1), members.argmax(-1)]) for joint, members in outputs])
 
@@ -67,7 +68,7 @@ def _figures(test: Examples, runs: list[NDArray[Any]]) -> dict[str, Any]:
 
 
 def _seconds_per_size(model: Classifier, examples: Examples) -> float:
-    sample = examples.sample(_TIMED_CHARACTERS)
-    texts, began = sample.items(), time.monotonic()
-    model.outputs(texts)
+    sample = examples.sample(_TIMED_SIZE)
+    items, began = sample.items(), time.monotonic()
+    model.outputs(items)
     return (time.monotonic() - began) / max(sample.size, 1)

@@ -1,97 +1,156 @@
-"""A run's data and compiled steps, which every stage trains with."""
+"""A run's data and benches, which every stage trains with, and its estimates of what a candidate will cost."""
 
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import product
 from statistics import median
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.corpus import EncodedTexts
-from archscout.evaluators.bench import Bench
+from archscout.evaluators.baseline import Baseline
+from archscout.evaluators.bench import Bench, Network, Split
+from archscout.evaluators.shared_weights import SharedWeights
 from archscout.evaluators.stand_alone import Training
-from archscout.models.joint import fit_mixture, weighted_log_loss
+from archscout.models.delivery import Delivered
+from archscout.models.joint import Mixture, fit_mixture, weighted_log_loss
+from archscout.models.ngrams import NgramModel
+from archscout.models.parts import Parts
 from archscout.runs.candidates import Candidate, Scores
 from archscout.runs.folder import Run
-from archscout.runs.opening import Inputs
-from archscout.runs.suiting import tokens_per_second
-from archscout.spaces.settings import TextSpaceSettings
+from archscout.runs.modality import Inputs
+from archscout.spaces.architecture import Architecture
+from archscout.spaces.settings import NetworkSettings
 from archscout.training.metrics import accuracy, macro_f1
-from archscout.training.recipe import Recipe
-from archscout.training.trainer import DivergedError
+from archscout.training.recipe import GridPoint, Recipe
+from archscout.training.steps import DivergedError
+
+if TYPE_CHECKING:
+    from archscout.runs.text.linear import NgramPath
 
 _SECONDS_BETWEEN_REPORTS = 30
-_COMPILING_SECONDS = 15.0
 _SCORING_SPEED_UP = 3
 
 
-class Workshop:
+class Workshop(ABC):
+    """Work is counted in a unit of the modality's own: tokens, or images."""
+
     def __init__(self, run: Run, inputs: Inputs) -> None:
-        self.run, self.settings, self.data, self.corpus = run, run.settings, inputs.data, inputs.corpus
-        counts = np.bincount(self.corpus.train.labels, minlength=len(self.corpus.label_names))
-        balanced = len(self.corpus.train) / np.count_nonzero(counts) / np.maximum(counts, 1)
+        self.run, self.settings, self.data, self.prepared = run, run.settings, inputs.data, inputs.prepared
+        counts = np.bincount(self.prepared.train.labels, minlength=len(self.prepared.label_names))
+        balanced = len(self.prepared.train) / np.count_nonzero(counts) / np.maximum(counts, 1)
         self.class_weights = (balanced if self.settings.balanced else np.ones(len(counts))).astype(np.float32)
-        self._benches: dict[tuple[TextSpaceSettings, Recipe], Bench] = {}
-        self._speeds: list[float] = []  # of this machine, as multiples of `tokens_per_second`
+        self._speeds: list[float] = []  # of this machine, as multiples of `_usual_speed`
 
-    def bench(self, network: TextSpaceSettings, recipe: Recipe) -> Bench:
-        if (network, recipe) not in self._benches:
-            windows, seed = self.settings.corpus.windows, self.settings.seed
-            self._benches[network, recipe] = Bench(self.corpus, network, recipe, windows, seed, self.class_weights)
-        return self._benches[network, recipe]
+    def shared_weights(self) -> SharedWeights:
+        settings = self.settings
+        return SharedWeights(self.bench(settings.search_network, settings.training), settings.seed, settings.metric)
 
-    def network_of(self, candidate: Candidate) -> TextSpaceSettings:
+    def candidate(self, name: str, architecture: Architecture) -> Candidate:
+        """As a stand-alone search trains it: at the search's own size and with its recipe."""
+        recipe = self.settings.training
+        point = GridPoint(recipe.max_rate, self.settings.network.width, 1.0, recipe.l2)
+        return Candidate(name, architecture, point, searching=True)
+
+    def grid_points(self, architecture: Architecture) -> list[GridPoint]:
+        """The shortlist trains at the first."""
+        grid = self.settings.grid
+        widths = [self._width_for(architecture, width) for width in grid.width]
+        return list(dict.fromkeys(map(GridPoint._make, product(grid.rate, widths, grid.dropout, grid.l2))))
+
+    def network_of(self, candidate: Candidate) -> NetworkSettings:
         return candidate.architecture.within(self.settings.network).model_copy(update={"width": candidate.point.width})
 
     def bench_for(self, candidate: Candidate) -> Bench:
-        return self.bench(self.network_of(candidate), self._retraining_recipe)
+        return self.bench(self.network_of(candidate), self._recipe_of(candidate))
 
-    def start(self, candidate: Candidate, texts: EncodedTexts, passes: float, seed: int, seconds: float) -> Training:
+    def start(self, candidate: Candidate, examples: Split, passes: float, seed: int, seconds: float) -> Training:
         """It ends within `seconds`, compiling aside."""
         bench, genes = self.bench_for(candidate), candidate.architecture.genes
-        return Training(bench, genes, candidate.point, texts, passes, seed, max(seconds, 0.5))
+        return Training(bench, genes, candidate.point, examples, passes, seed, max(seconds, 0.5))
 
-    def advance(self, training: Training, candidate: Candidate, to: float = 1.0) -> None:
+    def advance(
+        self, training: Training, candidate: Candidate, to: float = 1.0, unless: Callable[[], bool] | None = None
+    ) -> None:
         losses, reported = [], time.monotonic()
-        for step in training.advance(to):
+        for step in training.advance(to, unless):
             losses.append(step.loss)
             if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
                 figures = {"progress": min(training.progress, 1.0), "loss": float(np.mean(losses))}
                 self.run.journal().add("training", name=candidate.name, **figures)
                 losses, reported = [], time.monotonic()
-        self._speeds.append(training.tokens / max(training.seconds, 1e-3) / self._usual_speed(candidate))
+        if training.work:
+            self._speeds.append(training.work / max(training.seconds, 1e-3) / self._usual_speed(candidate))
 
     def scores(self, logits: NDArray[np.floating]) -> Scores:
         if not np.isfinite(logits).all():
             raise DivergedError("Training diverged: the logits are no longer finite. Lower grid.rate.")
-        labels, predicted = self.corpus.validation.labels, logits.argmax(-1)
+        labels, predicted = self.prepared.validation.labels, logits.argmax(-1)
         calibrated = fit_mixture([logits], labels, self.class_weights).logits([logits])
         loss = weighted_log_loss(calibrated, labels, self.class_weights)
         return Scores(loss, accuracy(labels, predicted), macro_f1(labels, predicted))
 
-    def training_seconds(self, candidate: Candidate, texts: EncodedTexts, passes: float) -> float:
-        return passes * self.settings.corpus.windows.tokens(texts.lengths) / self._speed(candidate)
+    def training_seconds(self, candidate: Candidate, examples: Split, passes: float) -> float:
+        return passes * self._work(examples) / self._speed(candidate)
 
-    def scoring_seconds(self, candidate: Candidate, tokens: float) -> float:
-        return tokens / self._speed(candidate) / _SCORING_SPEED_UP
+    def scoring_seconds(self, candidate: Candidate, examples: float) -> float:
+        """For this many examples like those of the validation set."""
+        validation = self.prepared.validation
+        return self.training_seconds(candidate, validation, examples / len(validation)) / _SCORING_SPEED_UP
 
-    def compiling_seconds(self, candidate: Candidate) -> float:
-        bench = self._benches.get((self.network_of(candidate), self._retraining_recipe))
-        return 0.0 if bench and bench.trainer.compiled else _COMPILING_SECONDS
+    def linear_path(self, seconds: float | None) -> "NgramPath | None":
+        """A linear member for the model, if the modality has one."""
+        return None
 
-    @property
-    def _retraining_recipe(self) -> Recipe:
-        recipe = self.settings.training
-        return recipe.model_copy(update={"batch_size": self.settings.retrain.batch_size or recipe.batch_size})
+    def about_delivery(self, delivered: Delivered) -> dict[str, Any]:
+        """What the result should say of the model, beyond what it says of any."""
+        return {}
+
+    @abstractmethod
+    def bench(self, network: NetworkSettings, recipe: Recipe) -> Bench: ...
+
+    @abstractmethod
+    def baseline(self, seconds: float | None) -> Baseline: ...
+
+    @abstractmethod
+    def untrained(self, candidate: Candidate) -> Network:
+        """It has the size and the speed that the trained one will have."""
+
+    @abstractmethod
+    def parts(self, networks: Sequence[Any], ngrams: NgramModel | None, mixture: Mixture) -> Parts: ...
+
+    @abstractmethod
+    def estimated_bytes(self, members: Sequence[Candidate], ngrams: NgramModel | None) -> int: ...
+
+    @abstractmethod
+    def prediction_cost(self, candidate: Candidate) -> float:
+        """Rough, and only to order candidates when the likeliest are too slow."""
+
+    @abstractmethod
+    def compiling_seconds(self, candidate: Candidate) -> float: ...
+
+    @abstractmethod
+    def delivery_seconds(self, members: Sequence[Candidate]) -> float: ...
+
+    @abstractmethod
+    def _work(self, examples: Split) -> float: ...
+
+    @abstractmethod
+    def _usual_speed(self, candidate: Candidate) -> float:
+        """The work that two cores train on in a second."""
+
+    def _width_for(self, architecture: Architecture, width: int) -> int:
+        return width
+
+    def _first_speeds(self) -> list[float]:
+        """What is known of this machine before anything has been trained alone."""
+        return []
+
+    def _recipe_of(self, candidate: Candidate) -> Recipe:
+        return self.settings.training if candidate.searching else self.settings.retraining_recipe
 
     def _speed(self, candidate: Candidate) -> float:
-        return self._usual_speed(candidate) * median(self._speeds[-5:] or self._speeds_of_the_search() or [1.0])
-
-    def _usual_speed(self, candidate: Candidate) -> float:
-        return tokens_per_second(len(candidate.architecture.rows), candidate.point.width)
-
-    def _speeds_of_the_search(self) -> list[float]:
-        train, network = self.corpus.train, self.settings.network
-        length = self.settings.corpus.windows.tokens(train.lengths) / len(train)
-        rates = (entry["examples_per_second"] for entry in self.run.entries("round"))
-        self._speeds = [rate * length / tokens_per_second(network.layers, network.width) for rate in rates if rate]
-        return self._speeds
+        self._speeds = self._speeds or self._first_speeds()
+        return self._usual_speed(candidate) * median(self._speeds[-5:] or [1.0])

@@ -1,4 +1,4 @@
-"""Adam and Nesterov momentum on chosen rows of a table. Rows that a step did not use do not move, or age."""
+"""Adam, Nesterov momentum and Muon, on just the weights that a step used. The others do not move, or age."""
 
 from typing import Any, NamedTuple
 
@@ -11,6 +11,9 @@ from archscout.networks.tables import Tables
 from archscout.training.recipe import Recipe
 
 _MOMENTUM, _SQUARES_DECAY, _EPSILON = 0.9, 0.999, 1e-3
+_MUON_MOMENTUM = 0.8
+# Muon's polynomial, each turn of which moves a matrix's singular values towards one.
+_NEWTON_SCHULZ, _NEWTON_SCHULZ_TURNS = (3.4445, -4.775, 2.0315), 3
 
 
 class TableState(NamedTuple):
@@ -34,15 +37,43 @@ def regularise_and_clip(gradients: Tables, weights: Tables, l2: Tensor, bound: f
 
 def update_rows(table: TableState, rows: Tensor, gradient: Tensor, rate: Tensor, recipe: Recipe) -> TableState:
     """A row may be named twice only with the same gradient."""
-    values, momentum, squares, updates = (ops.take(part, rows, axis=0) for part in table)
+    used = TableState(*(ops.take(part, rows, axis=0) for part in table))
+    changed = moved(used, gradient, rate, recipe.optimizer == "adam", _EPSILON, ops)
+    return TableState(*(ops.scatter_update(part, rows[:, None], new) for part, new in zip(table, changed, strict=True)))
+
+
+def moved(state: TableState, gradient: Tensor, rate: Tensor, adam: bool, epsilon: float, xp: Any = np) -> TableState:
+    """One step of Adam, or else of Nesterov momentum. `xp` is NumPy or `keras.ops`."""
+    values, momentum, squares, updates = state
     updates = updates + 1
-    if recipe.optimizer == "adam":
+    if adam:
         momentum = _MOMENTUM * momentum + (1 - _MOMENTUM) * gradient
-        squares = _SQUARES_DECAY * squares + (1 - _SQUARES_DECAY) * ops.square(gradient)
-        correction = ops.sqrt(1 - ops.power(_SQUARES_DECAY, updates)) / (1 - ops.power(_MOMENTUM, updates))
-        values = values - (rate * correction) * momentum / (ops.sqrt(squares) + _EPSILON)
+        squares = _SQUARES_DECAY * squares + (1 - _SQUARES_DECAY) * xp.square(gradient)
+        correction = xp.sqrt(1 - xp.power(_SQUARES_DECAY, updates)) / (1 - xp.power(_MOMENTUM, updates))
+        values = values - (rate * correction) * momentum / (xp.sqrt(squares) + epsilon)
     else:
         momentum = _MOMENTUM * momentum + gradient
         values = values - rate * (gradient + _MOMENTUM * momentum)
-    changed = values, momentum, squares, updates
-    return TableState(*(ops.scatter_update(part, rows[:, None], new) for part, new in zip(table, changed, strict=True)))
+    return TableState(values, momentum, squares, updates)
+
+
+def orthogonal_step(state: TableState, gradient: NDArray[np.float32], rate: float) -> TableState:
+    """One step of Muon (Jordan et al. 2024), which evens out the directions of a filter's update.
+
+    A normalisation undoes a filter's scale. So the filter keeps its norm, and `rate` is the step as a share of that.
+    """
+    momentum = _MUON_MOMENTUM * state.momentum + gradient
+    matrix = (gradient + _MUON_MOMENTUM * momentum).reshape(-1, gradient.shape[-1])
+    tall = len(matrix) > matrix.shape[1]
+    matrix = _with_norm(matrix.T if tall else matrix, 1.0)
+    first, second, third = _NEWTON_SCHULZ
+    for _ in range(_NEWTON_SCHULZ_TURNS):
+        gram = matrix @ matrix.T
+        matrix = first * matrix + (second * gram + third * (gram @ gram)) @ matrix
+    norm = float(np.linalg.norm(state.values))
+    values = state.values - _with_norm(matrix.T if tall else matrix, rate * norm).reshape(gradient.shape)
+    return state._replace(values=_with_norm(values, norm), momentum=momentum)
+
+
+def _with_norm(array: NDArray[np.float32], norm: float) -> NDArray[np.float32]:
+    return array * (norm / max(float(np.linalg.norm(array)), 1e-20))

@@ -5,12 +5,14 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+Optimizer = Literal["adam", "momentum", "muon"]
+
 
 class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    batch_size: int = Field(128, ge=1, le=16_384)  # a mean: a batch is a fixed number of packed rows
-    optimizer: Literal["adam", "momentum"] = "adam"
+    batch_size: int = Field(128, ge=1, le=16_384)  # for texts a mean, as a batch is a fixed number of packed rows
+    optimizer: Optimizer = "adam"
     max_rate: float = Field(0.015, gt=0)
     min_rate: float = Field(0.0001, ge=0)
     period: float = Field(10, ge=0.01)  # passes over the data until the first restart
@@ -18,8 +20,10 @@ class Recipe(BaseModel):
     vector_rate: float = Field(1.0, ge=0)  # a factor on the word vectors' rate
     l2: float = Field(2e-6, ge=0)
     balance: bool | None = None  # weigh each class by the inverse of its frequency; None leaves it to the metric
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
     gradient_bound: float = Field(5.0, gt=0)
-    lanes: int = Field(2, ge=1, le=64)  # steps that run side by side
+    lanes: int = Field(2, ge=1, le=64)  # jobs that run side by side
 
     @model_validator(mode="after")
     def _rates_in_order(self) -> Self:

@@ -11,7 +11,6 @@ from keras import ops
 from numpy.typing import NDArray
 
 from archscout.data.packing import Batch
-from archscout.errors import SearchError
 from archscout.networks.annotations import Tensor
 from archscout.networks.backend import Store, compile_function, release_compiler_memory
 from archscout.networks.blocks import Noise
@@ -22,25 +21,7 @@ from archscout.training.lanes import side_by_side
 from archscout.training.loss import example_logits, mean_cross_entropy
 from archscout.training.optimizer import TableState, regularise_and_clip, update_rows
 from archscout.training.recipe import Recipe
-
-
-class DivergedError(SearchError):
-    pass
-
-
-class TrainingStep(NamedTuple):
-    batch: Batch
-    wiring: Wiring
-    rate: float
-    seed: Sequence[int]  # for dropout
-    l2: float = 0.0
-    dropout: float = 1.0  # a factor on every drop rate
-
-
-class StepResult(NamedTuple):
-    loss: float
-    correct: int
-    examples: int
+from archscout.training.steps import StepResult, TrainingStep, check_finite, pooled_moments
 
 
 class Moments(NamedTuple):
@@ -90,10 +71,7 @@ class StackTrainer:
         """
         for step, rows, gradients, figures in side_by_side(map(self._start, steps), self._recipe.lanes):
             loss, norm, correct = np.asarray(figures).tolist()
-            if not math.isfinite(loss + norm):
-                raise DivergedError(
-                    "Training diverged: the loss is no longer finite. Lower training.max_rate or grid.rate."
-                )
+            check_finite(loss + norm)
             self._store.update(rows, gradients, np.array(step.rate, np.float32))
             yield StepResult(loss, int(correct), step.batch.examples)
 
@@ -122,7 +100,7 @@ class StackTrainer:
             return Moments(moments, self._moments(weights, stem, sample.segments, wiring))
 
         each = side_by_side((partial(of, sample) for sample in samples), self._recipe.lanes)
-        return keras.tree.map_structure(_pooled, *each)
+        return keras.tree.map_structure(pooled_moments, *each)
 
     def logits_with(self, wiring: Wiring, moments: Moments, batches: Iterable[Batch]) -> Iterator[NDArray]:
         weights = self._used(wiring)
@@ -165,8 +143,10 @@ class StackTrainer:
     def _gradients_of(
         self, weights: Tables, batch: Batch, wiring: Wiring, seeds: Tensor, strengths: Tensor
     ) -> tuple[Tables, Tensor]:
+        smoothing = self._recipe.label_smoothing
+
         def loss(logits: Tensor) -> Tensor:
-            return mean_cross_entropy(example_logits(logits, batch), batch.labels, self._class_weights)
+            return mean_cross_entropy(example_logits(logits, batch), batch.labels, self._class_weights, smoothing)
 
         l2, dropout = ops.unstack(strengths, 2)
         layout = self._loop.layout(batch.segments)
@@ -207,9 +187,3 @@ def _distinct_words(ids: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[
     distinct, local_ids = np.unique(ids, return_inverse=True)
     words[: len(distinct)] = distinct
     return words, local_ids.reshape(ids.shape).astype(np.int32)
-
-
-def _pooled(*moments: Tensor) -> NDArray[np.float32]:
-    """The mean and variance of batches taken together, from each one's own. They lie along the last axis but one."""
-    means, variances = np.moveaxis(np.stack(moments), -2, 0)
-    return np.stack([means.mean(0), variances.mean(0) + means.var(0)], -2)

@@ -1,4 +1,4 @@
-"""The defaults that depend on the data and the budgets. They follow from those alone, never from a measured speed."""
+"""The defaults of a run on texts that depend on the data and the budgets."""
 
 import math
 from typing import Any
@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 
 from archscout.data.corpus import Corpus
-from archscout.runs.budget import SEARCH_SHARE
+from archscout.runs.budget import ROUNDS_IN_THE_SEARCH, search_seconds, stand_alone_rounds
 from archscout.runs.presets import PUBLISHED_POINT
-from archscout.runs.settings import Settings, make_settings
-from archscout.runs.sizes import fitting_sizes
+from archscout.runs.settings import PATIENCE_SECONDS, Settings, make_settings
+from archscout.runs.text.sizes import fitting_sizes
 from archscout.training.recipe import GridPoint
 
 # Layers and width, with the training tokens from which a network of that size pays.
 _SIZES = ((2, 32, 0), (4, 32, 0), (4, 64, 0), (8, 64, 5e6), (12, 128, 5e7))
 _TRAININGS_IN_THE_TIME = 12
-_PATIENCE_SECONDS = 3600  # stands in for a time limit where there is none
-_ROUNDS_IN_THE_SEARCH = 5
 _BATCH_TOKENS = 1500
 _FEWEST_TRAINING_STEPS, _STEPS_PER_CLASS, _FEWEST_STEPS_IN_A_PASS = 250, 10, 20
 # With fewer tokens, tuning pretrained vectors overfits, and leaves those of unseen words out of step.
@@ -32,10 +30,7 @@ def tokens_per_second(layers: int, width: int) -> float:
 
 
 def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) -> Settings:
-    """Fill in what `given` leaves open. `depth` is that of the deepest given architecture.
-
-    With `tune`, an open grid has several values of each hyper-parameter.
-    """
+    """`depth` is that of the deepest given architecture."""
     own = given.model_dump(exclude_unset=True)
     examples, tokens = len(corpus.train), given.corpus.windows.tokens(corpus.train.lengths)
     batch = int(min(np.clip(_BATCH_TOKENS * examples / tokens, 12, 128), max(8, examples / _FEWEST_STEPS_IN_A_PASS)))
@@ -67,7 +62,10 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
         unlimited = make_settings(suited, {"grid": _grid(make_settings(suited, own))}, own)
         for_size = fitting_sizes(unlimited, corpus, open_width)
     chosen = make_settings(suited, for_size, own)
-    rest = {"round": _round(chosen, corpus, tokens), "grid": _grid(chosen, tune, open_width)}
+    rest: dict[str, Any] = {"round": _round(chosen, corpus, tokens), "grid": _grid(chosen, tune, open_width)}
+    if chosen.evaluator == "stand-alone":
+        speed = tokens_per_second(chosen.network.layers, chosen.network.width)
+        rest |= stand_alone_rounds(chosen, tokens / speed, passes)
     return make_settings(suited, for_size, rest, own, {"vectors": corpus.vectors_name})
 
 
@@ -77,7 +75,7 @@ def _size(settings: Settings, tokens: int, passes: float, depth: int | None) -> 
     if (settings.latency_limit or math.inf) < _TIGHT_LATENCY:
         return sizes[0]
     trainings = (1 + settings.runs) * len(settings.architectures) if settings.architectures else _TRAININGS_IN_THE_TIME
-    seconds = (settings.seconds or _PATIENCE_SECONDS) / trainings
+    seconds = (settings.seconds or PATIENCE_SECONDS) / trainings
     # On more than a few million tokens, a part of one pass makes a training.
     work = min(tokens * passes, max(tokens / 4, 5e6 if depth else 2e6))
     return [sizes[1], *(size for size in sizes[2:] if work / tokens_per_second(*size) <= seconds)][-1]
@@ -88,7 +86,7 @@ def _round(settings: Settings, corpus: Corpus, tokens: int) -> dict[str, int]:
     length, batch = tokens / len(corpus.train), settings.training.batch_size
     steps = np.clip(len(corpus.train) / batch, 100, 1250)
     if settings.seconds:
-        seconds = settings.seconds * (1 if settings.until == "search" else SEARCH_SHARE) / _ROUNDS_IN_THE_SEARCH
+        seconds = search_seconds(settings) / ROUNDS_IN_THE_SEARCH
         speed = tokens_per_second(settings.network.layers, settings.network.width)
         steps = min(steps, max(20, seconds * speed / (batch * length)))
     # Scoring is about three times as fast as training, and should take no longer.

@@ -1,0 +1,60 @@
+"""What an image network costs, and so how wide it can be."""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+
+from archscout.models.parts import image_model_bytes
+from archscout.networks.program import Program
+from archscout.runs.settings import Settings
+from archscout.spaces.architecture import Architecture
+from archscout.spaces.images import image_space
+
+# Processors work on eight channels at a time.
+WIDTHS = (4, 8, 12, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 256, 320, 384, 512, 768, 1024, 2048)
+
+# Training on two cores takes about this long for a multiply-add and an activation, and in each step for a unit and
+# a weight.
+_MULTIPLY_ADD_SECONDS, _ACTIVATION_SECONDS, _UNIT_SECONDS, _WEIGHT_SECONDS = 4.2e-11, 1.6e-9, 8e-4, 2.5e-8
+_PREDICTED_MULTIPLY_ADDS_PER_SECOND = 1.5e10  # on one core, with room to spare
+
+
+def seconds_per_image(program: Program, batch_size: int) -> float:
+    each_step = _UNIT_SECONDS * len(program.steps) + _WEIGHT_SECONDS * program.parameters
+    return (
+        _MULTIPLY_ADD_SECONDS * program.multiply_adds
+        + _ACTIVATION_SECONDS * program.activations
+        + each_step / batch_size
+    )
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """A run's architectures at any width."""
+
+    settings: Settings
+    shape: tuple[int, int, int]
+    classes: int
+
+    def program(self, architecture: Architecture, width: int) -> Program:
+        network = architecture.within(self.settings.network).model_copy(update={"width": width})
+        return image_space(architecture.space, network, self.shape, self.classes).program(architecture.genes)
+
+    def seconds(self, architecture: Architecture, width: int) -> float:
+        """To train on one image."""
+        return seconds_per_image(self.program(architecture, width), self.settings.retraining_recipe.batch_size)
+
+    def widest(self, architecture: Architecture, seconds: float, most: int, members: int = 1) -> int:
+        """The width up to `most` at which it trains an image in `seconds`, and that many of it fit the run's limits."""
+        max_bytes, latency = self.settings.max_bytes or math.inf, self.settings.latency_limit or math.inf
+
+        def too_large(width: int) -> bool:
+            program = self.program(architecture, width).for_prediction
+            return (
+                self.seconds(architecture, width) > seconds
+                or image_model_bytes([program] * members) > max_bytes
+                or members * program.multiply_adds > latency * _PREDICTED_MULTIPLY_ADDS_PER_SECOND
+            )
+
+        widths = [width for width in WIDTHS if width <= most]
+        return widths[max(bisect_right(widths, False, key=too_large), 1) - 1]

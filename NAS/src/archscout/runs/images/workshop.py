@@ -1,0 +1,83 @@
+"""The workshop of a run on images."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from archscout.data.images.image_set import ImageSet, Pictures
+from archscout.evaluators.baseline import Baseline
+from archscout.evaluators.image_baseline import ImageBaseline
+from archscout.evaluators.image_bench import ImageBench
+from archscout.models.joint import Mixture
+from archscout.models.ngrams import NgramModel
+from archscout.models.parts import ImageParts, image_model_bytes
+from archscout.networks.program import Program
+from archscout.runs.candidates import Candidate
+from archscout.runs.folder import Run
+from archscout.runs.images.sizes import Sizing, seconds_per_image
+from archscout.runs.modality import Inputs
+from archscout.runs.workshop import Workshop
+from archscout.spaces.architecture import Architecture
+from archscout.spaces.architectures import references
+from archscout.spaces.settings import NetworkSettings
+from archscout.spaces.trained import TrainedImageNetwork
+from archscout.training.recipe import Recipe
+
+_COMPILING_SECONDS = 1.0
+# At equal cost: widths come in steps, so one may cost a little more, and a light architecture is only so much wider.
+_COST_ALLOWANCE, _MOST_WIDENING = 1.15, 3
+
+
+class ImageWorkshop(Workshop):
+    prepared: ImageSet
+
+    def __init__(self, run: Run, inputs: Inputs) -> None:
+        super().__init__(run, inputs)
+        self._problem = self.prepared.preprocessing.shape, len(self.prepared.label_names)
+        self._sizing = Sizing(self.settings, *self._problem)
+        self._program = lru_cache(16)(self._program_of)
+
+    def bench(self, network: NetworkSettings, recipe: Recipe) -> ImageBench:
+        settings = self.settings
+        augmentation = settings.images.augmentation
+        return ImageBench(self.prepared, settings.space, network, recipe, augmentation, self.class_weights)
+
+    def baseline(self, seconds: float | None) -> Baseline:
+        return ImageBaseline(self.data, self.settings.balanced, seconds)
+
+    def untrained(self, candidate: Candidate) -> TrainedImageNetwork:
+        network, genes = self.network_of(candidate), candidate.architecture.genes
+        return TrainedImageNetwork.untrained(self.settings.space, network, genes, *self._problem)
+
+    def parts(self, networks: Sequence[TrainedImageNetwork], ngrams: NgramModel | None, mixture: Mixture) -> ImageParts:
+        images = self.prepared
+        return ImageParts(tuple(networks), mixture, images.label_names, images.preprocessing, images.standardisation)
+
+    def estimated_bytes(self, members: Sequence[Candidate], ngrams: NgramModel | None) -> int:
+        return image_model_bytes([self._program(member).for_prediction for member in members])
+
+    def prediction_cost(self, candidate: Candidate) -> float:
+        return self._program(candidate).for_prediction.multiply_adds
+
+    def compiling_seconds(self, candidate: Candidate) -> float:
+        return _COMPILING_SECONDS
+
+    def delivery_seconds(self, members: Sequence[Candidate]) -> float:
+        settling = sum(self.scoring_seconds(member, ImageBench.FINAL_SAMPLE) for member in members)
+        return 2.0 + settling + sum(0.03 * len(self._program(member).steps) for member in members)
+
+    def _work(self, examples: Pictures) -> float:
+        return len(examples)
+
+    def _usual_speed(self, candidate: Candidate) -> float:
+        return 1 / seconds_per_image(self._program(candidate), self._recipe_of(candidate).batch_size)
+
+    def _width_for(self, architecture: Architecture, width: int) -> int:
+        """Cells differ a hundredfold in cost. Within a time limit, the fair question is which does most at one cost."""
+        if not self.settings.retrain.equal_cost:
+            return width
+        reference = next(iter(references(self.settings.space, self.settings.network).values()))
+        seconds = _COST_ALLOWANCE * self._sizing.seconds(reference, width)
+        return self._sizing.widest(architecture, seconds, _MOST_WIDENING * width)
+
+    def _program_of(self, candidate: Candidate) -> Program:
+        return self._sizing.program(candidate.architecture, candidate.point.width)
