@@ -141,6 +141,20 @@ def test_lines_and_out_name_the_file_or_the_index(model, photos, tmp_path, capsy
     assert [int(json.loads(line)["index"]) for line in capsys.readouterr().out.splitlines()] == list(range(7))
 
 
+def test_a_file_name_that_is_not_utf8_is_escaped(model, tmp_path, capsys):
+    Image.fromarray(PIXELS[0]).save(tmp_path / "caf\udce9.png")
+    run("predict", model.folder, tmp_path)
+    run("predict", model.folder, tmp_path, "--out", tmp_path / "out.csv")
+    assert r"caf\udce9.png" in capsys.readouterr().out
+    assert r"caf\udce9.png" in (tmp_path / "out.csv").read_text()
+
+
+def test_an_image_without_a_name_is_refused_by_its_index(model, monkeypatch):
+    monkeypatch.setattr(model.intake, "chunk_items", 5)
+    with pytest.raises(UserError, match="index 7"):
+        model.predict([*PIXELS, None])
+
+
 def test_evaluate_takes_class_folders_and_arrays(model, photos, tmp_path):
     right = [found["label"] == path.parent.name for found, path in zip(model.predict(photos), photos, strict=True)]
     scores = model.evaluate(tmp_path / "photos")

@@ -113,7 +113,8 @@ def _score_lines(scores: dict[str, Any]) -> list[str]:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(text.splitlines())
+    """A file's name may hold bytes that are not UTF-8, which could not be printed."""
+    return " ".join(text.splitlines()).encode(errors="backslashreplace").decode()
 
 
 def _print_lines(lines: Sequence[str]) -> bool:

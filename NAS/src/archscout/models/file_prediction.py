@@ -43,7 +43,7 @@ def predict_to_csv(
     if _is_input(out, source):
         raise UserError(f"--out would overwrite the input {out}. Choose another name.")
     written = 0
-    with replacing(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with replacing(out) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_as_plain_cell, [*table.header, *_added_columns(table.header)]))
         for answers, rows in _answered(classifier, table):

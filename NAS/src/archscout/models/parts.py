@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from archscout.networks.program import Program
 
 # Upper bounds on what an image model's folder holds beside its weights.
-_BYTES_PER_FOLDER, _BYTES_PER_NETWORK, _BYTES_PER_UNIT, _BYTES_PER_CLASS = 1500, 1000, 130, 32
+_BYTES_PER_FOLDER, _BYTES_PER_NETWORK, _BYTES_PER_CLASS = 1500, 1000, 32
+_BYTES_PER_UNIT, _BYTES_PER_INPUT = 110, 20
 
 
 @dataclass(frozen=True)
@@ -91,19 +92,20 @@ def image_model_bytes(programs: "Sequence[Program]", label_names: Sequence[str] 
     networks = [program.for_prediction for program in programs]
     (classes,) = networks[0].heads[0][0].shape
     labels = _BYTES_PER_CLASS * classes + 2 * len(json.dumps(label_names))
-    each = (_BYTES_PER_NETWORK + _BYTES_PER_UNIT * len(network.steps) + 4 * network.parameters for network in networks)
-    return _BYTES_PER_FOLDER + labels + sum(each)
+    units = sum(_BYTES_PER_UNIT + _BYTES_PER_INPUT * len(step.inputs) for each in networks for step in each.steps)
+    return _BYTES_PER_FOLDER + labels + units + sum(_BYTES_PER_NETWORK + 4 * each.parameters for each in networks)
 
 
 def _described(parts: Parts, other_members: Sequence[tuple[Any, dict[str, Any]]] = ()) -> dict[str, Any]:
     """The fields that every kind of `Description` has."""
-    networks = [
-        ("network", {"space": architecture.space, "width": network.settings.width, "architecture": architecture.text()})
-        for network in parts.networks
-        for architecture in [network.architecture]
-    ]
+    networks = [("network", _details(network)) for network in parts.networks]
     members = tuple(
         Member(kind=kind, share=share, details=details)
         for (kind, details), share in zip([*networks, *other_members], parts.mixture.shares, strict=True)
     )
     return {"labels": parts.label_names, "members": members, "temperature": parts.mixture.temperature}
+
+
+def _details(network: TrainedNetwork | TrainedImageNetwork) -> dict[str, Any]:
+    architecture = network.architecture
+    return {"space": architecture.space, "width": network.settings.width, "architecture": architecture.text()}
