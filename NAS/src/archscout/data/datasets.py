@@ -12,7 +12,7 @@ from archscout.data.downloads import cache_folder, private_folder
 from archscout.data.examples import Examples
 from archscout.data.fingerprint import file_digest, file_digests, fingerprint, remembered
 from archscout.data.images.in_memory import holds_images, save_images
-from archscout.data.images.labelled import LabelledImages, prepared, refuse_columns, with_own_splits
+from archscout.data.images.labelled import LabelledImages, prepared, with_own_splits
 from archscout.data.images.preprocessing import Preprocessing
 from archscout.data.images.sizing import ImageRequest, Survey, survey
 from archscout.data.images.stored import StoredImages
@@ -78,7 +78,7 @@ def data_kind(source: Source) -> Kind:
     data, *held_out = _paths_of(source).values()
     kind = kind_of(data) or "text"
     if kind == "images":
-        refuse_columns(source.columns)
+        _refuse_columns(source.columns)
     for path in held_out:
         check_kind(path, kind)
     return kind
@@ -149,7 +149,7 @@ def load_for_evaluation(
         notes.extend(labelled.notes)
 
     if preprocessing:
-        refuse_columns(columns)
+        _refuse_columns(columns)
     if is_named(data):
         if (entry := _named_set_of(Source(data, columns))).kind != kind:
             raise other_kind_error(entry.name, kind)
@@ -162,6 +162,7 @@ def load_for_evaluation(
 
 def store_in_memory_data(data: object) -> str:
     """Save a DataFrame, lists or arrays in the cache, and give a path to use in a `Source`."""
+    data = list(data) if isinstance(data, Iterator) else data
     with private_folder(_TABLES_FOLDER) as folder:
         return str(save_images(data, folder) if holds_images(data) else save_table(data, folder))
 
@@ -219,12 +220,18 @@ def _test_of(source: Source, store: Store) -> Examples | None:
 def _named_set_of(source: Source) -> NamedSet:
     entry = named_set(source.data)
     options = {**asdict(source.columns), "valid": source.valid, "test": None if source.test == NO_TEST else source.test}
-    if given := [f"--{option}" for option, value in options.items() if value is not None]:
-        raise UserError(
-            f"{' and '.join(given)} cannot be used with {entry.name}, which has its own columns and splits. "
-            f"Leave {'it' if len(given) == 1 else 'them'} out, or give the data as a file."
-        )
+    _refuse(options, f"{entry.name}, which has its own columns and splits", ", or give the data as a file")
     return entry
+
+
+def _refuse_columns(columns: Columns) -> None:
+    _refuse(asdict(columns), "images, which have no columns or encoding")
+
+
+def _refuse(options: dict[str, object], data: str, other_cure: str = "") -> None:
+    if given := [f"--{option}" for option, value in options.items() if value is not None]:
+        them = "it" if len(given) == 1 else "them"
+        raise UserError(f"{' and '.join(given)} cannot be used with {data}. Leave {them} out{other_cure}.")
 
 
 def _paths_of(source: Source) -> dict[str, Path]:

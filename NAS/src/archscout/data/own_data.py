@@ -81,8 +81,8 @@ def fill(paths: dict[str, Path], kind: Kind, open_split: Open, writer: Writer, *
     label_names = sorted(trained, key=_natural_order)
     if len(label_names) < 2:
         raise UserError(
-            f"Only the class {listed(label_names)} is left in {paths['train']} without the {words.row}s that the held-out "
-            "files repeat. Give files that do not overlap."
+            f"Only the class {listed(label_names)} is left in {paths['train']} without the {words.row}s that the "
+            "held-out files repeat. Give files that do not overlap."
         )
     all_names = label_names + sorted(set(names) - trained, key=_natural_order)
     final_id = {name: label for label, name in enumerate(all_names)}

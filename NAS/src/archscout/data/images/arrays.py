@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archscout.data.images.pixels import UnreadableImageError, as_levels, channels_last
+from archscout.data.readers.labels import label_of
 from archscout.data.readers.table import cell_of
 from archscout.errors import UserError, listed
 
@@ -40,6 +41,12 @@ def splits_in(path: Path) -> dict[str, str]:
     """The name of the images' array for each split. Those that name no split are "train"."""
     with _opened(path) as file:
         return {split: names["images"] for split, names in _names_by_split(path, file.files).items()}
+
+
+def choice_notes(path: Path, split: str) -> list[str]:
+    """Which array serves, if the file has several."""
+    arrays = splits_in(path)
+    return [f"The {split} images are {arrays[split]!r}."] if len(arrays) > 1 else []
 
 
 def read_npz(path: Path, split: str) -> tuple[Images, list[str]]:
@@ -74,7 +81,7 @@ def checked_images(values: NDArray[Any], source: str) -> NDArray[Any]:
         raise UserError(f"Cannot read an image of {source}: {error.cause}.") from None
 
 
-def labels_of(values: NDArray[Any], count: int, source: object) -> list[str]:
+def labels_of(values: NDArray[Any], count: int, source: Path | str) -> list[str]:
     if values.ndim == 2 and values.shape[1] > 1 and np.isin(values, (0, 1)).all() and (values.sum(1) == 1).all():
         values = values.argmax(1)
     if values.shape not in ((count,), (count, 1)):
@@ -82,7 +89,7 @@ def labels_of(values: NDArray[Any], count: int, source: object) -> list[str]:
             f"{source} has {count:,} images, and labels of shape {values.shape}. "
             "Give each image one label: a number, a string, or a row of zeros with a single 1."
         )
-    return [cell_of(value).strip() for value in values.ravel().tolist()]
+    return [label_of(cell_of(value), source) for value in values.ravel().tolist()]
 
 
 def _names_of(path: Path, arrays: list[str], split: str) -> dict[str, str]:

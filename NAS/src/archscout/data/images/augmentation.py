@@ -43,7 +43,7 @@ class Augmentation:
             middle[:, :, :left], middle[:, :, right:] = rows[:, :, columns[:left]], rows[:, :, columns[right:]]
             lines = np.pad(np.arange(height), down, "reflect")
             padded[:, :down], padded[:, down + height :] = middle[:, lines[:down]], middle[:, lines[down + height :]]
-        windows = sliding_window_view(padded, (height, width * channels), (1, 2))  # type: ignore[call-overload]
+        windows = sliding_window_view(padded, (height, width * channels), (1, 2))
         tops, lefts = rng.integers(2 * down + 1, size=count), rng.integers(2 * across + 1, size=count)
         return windows[np.arange(count), tops, lefts * channels].reshape(pixels.shape)
 

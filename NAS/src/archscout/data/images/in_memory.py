@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -17,22 +16,24 @@ from archscout.data.images.pixels import is_path, is_pillow, values_of
 from archscout.data.images.sizing import LARGEST_SIDE
 from archscout.data.readers.folders import is_of_kind
 from archscout.errors import UserError
+from archscout.files import scratch_beside
 
 # Few, because each is held at its full size.
 _DECODED_AT_A_TIME = 32
 
 
 def holds_images(data: Any) -> bool:
-    return _pair_of(data) is not None
+    return _is_like_npz(data) or _pair_of(data) is not None
 
 
 def save_images(data: Any, folder: Path) -> Path:
     """An .npz file that is named by its content."""
     digest = hashlib.sha256()
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch:
-        draft = Path(scratch, "images.npz")
+    arrays = _plain_arrays(data) if _is_like_npz(data) else _arrays_of(*_pair_of(data) or ())
+    with scratch_beside(folder / "images.npz") as scratch:
+        draft = scratch / "images.npz"
         with zipfile.ZipFile(draft, "w") as archive:
-            for name, values in _arrays_of(*_pair_of(data) or ()):
+            for name, values in arrays:
                 digest.update(f"{name} {values.shape} {values.dtype}".encode())
                 digest.update(np.ascontiguousarray(values).data)
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
@@ -41,17 +42,27 @@ def save_images(data: Any, folder: Path) -> Path:
         return path if path.exists() else draft.replace(path)
 
 
+def _is_like_npz(data: Any) -> bool:
+    return isinstance(data, Mapping) and any(_is_array(value) and value.ndim > 2 for value in data.values())
+
+
+def _plain_arrays(data: Mapping[Any, Any]) -> Iterator[tuple[str, NDArray[Any]]]:
+    for name, given in data.items():
+        values = np.asarray(given)
+        if values.dtype == object:
+            values = np.array(labels_of(values, len(values), "The data"), str)
+        yield str(name), values
+
+
 def _pair_of(data: Any) -> tuple[Any, Any] | None:
     """The images and the labels, from that pair or from a list of (image, label)."""
     if _is_array(data) and data.ndim > 2:
         raise UserError("The images have no labels. Give a pair (images, labels).")
-    if isinstance(data, Mapping):
-        data = next(((data[x], data[y]) for x, y in (("x", "y"), ("images", "labels")) if x in data and y in data), ())
     if not isinstance(data, tuple | list) or not data:
         return None
-    if all(isinstance(item, tuple | list) and len(item) == 2 and _is_image(item[0]) for item in data) and not any(
-        _is_image(item[1]) for item in data
-    ):
+    if all(isinstance(item, tuple | list) and len(item) == 2 and _is_image(item[0]) for item in data):
+        if all(_is_array(x) and x.ndim > 2 and np.shape(y)[:1] == x.shape[:1] for x, y in data):
+            raise UserError("The data is several pairs of arrays. Give one, or a dict of x_train, y_train and so on.")
         return [image for image, _ in data], [label for _, label in data]
     if len(data) == 2 and hasattr(data[0], "__len__") and not isinstance(data[0], str | bytes):
         first = next(iter(data[0]), None)

@@ -1,13 +1,12 @@
 """A user's images with their labels, from class folders or an .npz file, not yet decoded."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from archscout.data.images.arrays import is_npz, read_npz, splits_in
+from archscout.data.images.arrays import choice_notes, is_npz, read_npz, splits_in
 from archscout.data.images.decoding import IMAGES_AT_A_TIME, Decoder
 from archscout.data.images.preprocessing import Preprocessing
 from archscout.data.progress import byte_progress
@@ -57,7 +56,9 @@ class LabelledImages:
         images, labels = read_npz(self.path, self._split)
         if not any(labels):
             raise UserError(f"{self.path} has no labelled examples. Each needs an image and a label.")
-        notes = [f"Images skipped for having no label: {labels.count(''):,}."] if "" in labels else []
+        notes = choice_notes(self.path, self._split)
+        if unlabelled := labels.count(""):
+            notes.append(f"Images skipped for having no label: {unlabelled:,}.")
         return list(compress(images, labels)), list(filter(None, labels)), notes
 
 
@@ -67,14 +68,6 @@ def with_own_splits(paths: dict[str, Path], *, test: bool) -> dict[str, Path]:
     own = {} if data.is_dir() or not is_npz(data) else splits_in(data)
     held_out = [split for split in own if "train" in own and (test or split != "test")]
     return {split: paths.get(split, data) for split in ("train", "validation", "test") if split in (*paths, *held_out)}
-
-
-def refuse_columns(columns: Columns) -> None:
-    if given := [f"--{option}" for option, value in asdict(columns).items() if value is not None]:
-        raise UserError(
-            f"{' and '.join(given)} cannot be used with images, which have no columns or encoding. "
-            f"Leave {'it' if len(given) == 1 else 'them'} out."
-        )
 
 
 def prepared(chunks: Iterator[Chunk], preprocessing: Preprocessing) -> Iterator[Chunk]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from archscout.data.images.arrays import is_npz, read_npz_images, splits_in
+from archscout.data.images.arrays import choice_notes, is_npz, read_npz_images
 from archscout.data.images.decoding import IMAGES_AT_A_TIME
 from archscout.data.images.preprocessing import Preprocessing
 from archscout.data.readers import Unlabelled
@@ -31,8 +31,8 @@ def read_unlabelled_images(source: Path | None, preprocessing: Preprocessing) ->
         return Unlabelled(["file"], lambda: chunks(files, names), [f"{source.name}: {note}" for note in notes])
     if not is_npz(source):
         return Unlabelled(["file"], lambda: chunks([source], [str(source)]), [])
-    images, arrays = read_npz_images(source, "test"), splits_in(source)
-    notes = [f"{source.name}: The images are {arrays['test']!r}."] if len(arrays) > 1 else []
+    images = read_npz_images(source, "test")
+    notes = [f"{source.name}: {note}" for note in choice_notes(source, "test")]
     return Unlabelled(["index"], lambda: chunks(images, list(map(str, range(len(images))))), notes)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from archscout.data.examples import Item
 from archscout.data.readers.columns import Columns, Hints
+from archscout.data.readers.folders import is_of_kind
 from archscout.data.readers.formats import open_table
 from archscout.data.readers.inference import infer_roles
 from archscout.data.readers.labels import check_labels, label_of
@@ -26,6 +27,11 @@ class Labelled:
     def __init__(self, table: Table, hints: Hints) -> None:
         self._table, self._known = table, hints.labels
         self._roles = roles = infer_roles(table, hints)
+        if not hints.named.text and all(_names_an_image(text) for text in table.texts(table.sample, roles.text)):
+            raise UserError(
+                f"{table.path}: column {table.describe(roles.text)} lists image files. To classify the images, put "
+                "them in a folder for each class. To classify their names, give the column with --text."
+            )
         group = None if roles.group is None else table.key(roles.group)
         self.columns = Columns(tuple(map(table.key, roles.text)), table.key(roles.label), group, hints.named.encoding)
         self.notes = [f"{table.path.name}: {note}" for note in (*table.notes, self._choice())]
@@ -66,6 +72,10 @@ class Labelled:
             if column not in (*roles.text, roles.label, roles.group) and any(row[column] for row in table.sample)
         ]
         return f"{choice} Not used: {table.describe(unused)}." if unused else choice
+
+
+def _names_an_image(text: str) -> bool:
+    return is_of_kind(Path(text.strip()), "images")
 
 
 def read_labelled(

@@ -12,19 +12,19 @@ MAX_LABELS = 100_000
 _QUOTED_LIST = re.compile(r"""[\[({]\s*(['"]).*?\1\s*,\s*['"].*[\])}]""")
 
 
-def multi_label_error(path: Path, evidence: str) -> UserError:
+def multi_label_error(path: Path | str, evidence: str) -> UserError:
     return UserError(
-        f"{path} is multi-label data: {evidence}. A model gives each text one label. Keep one label for each text, "
+        f"{path} is multi-label data: {evidence}. A model gives each example one label. Keep one for each, "
         "or train a model for each label on a yes/no column named with --label."
     )
 
 
-def label_of(cell: str, path: Path) -> str:
+def label_of(cell: str, path: Path | str) -> str:
     """Empty if there is none."""
     if not isinstance(cell, ListCell):
         return cell.strip()
     if len(cell.items) > 1:
-        raise multi_label_error(path, f"a text has the labels {cell[:200]}")
+        raise multi_label_error(path, f"an example has the labels {cell[:200]}")
     return "".join(cell.items).strip()
 
 
