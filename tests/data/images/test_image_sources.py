@@ -262,7 +262,7 @@ def test_images_to_predict_come_in_order_with_their_names(folder, npz, monkeypat
     npz(x=X[2:4] / 255)
     assert read(root.with_suffix(".npz")) == (["index"], [("0", 2), ("1", 3)])
     monkeypatch.chdir(root)
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"2/02.png\r\n\n0/00.png")))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"2/02.png \r\n\n0/00.png")))
     assert read(None) == (["file"], [("2/02.png", 2), ("0/00.png", 0)])
 
 

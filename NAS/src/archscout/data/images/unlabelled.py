@@ -37,4 +37,4 @@ def read_unlabelled_images(source: Path | None, preprocessing: Preprocessing) ->
 
 
 def _arriving() -> Iterable[list[str]]:
-    return ([line for line in lines if line.strip()] for lines in arriving_lines(None))
+    return ([line.strip() for line in lines if line.strip()] for lines in arriving_lines(None))

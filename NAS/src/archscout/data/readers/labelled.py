@@ -27,7 +27,7 @@ class Labelled:
     def __init__(self, table: Table, hints: Hints) -> None:
         self._table, self._known = table, hints.labels
         self._roles = roles = infer_roles(table, hints)
-        if not hints.named.text and all(_names_an_image(text) for text in table.texts(table.sample, roles.text)):
+        if not hints.named.text and all(_names_an_image(row[roles.text[-1]]) for row in table.sample):
             raise UserError(
                 f"{table.path}: column {table.describe(roles.text)} lists image files. To classify the images, put "
                 "them in a folder for each class. To classify their names, give the column with --text."
