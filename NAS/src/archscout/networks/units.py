@@ -66,9 +66,11 @@ class Norm(Unit):
 
     relu: bool = False
     momentum: float = field(default=0.9, compare=False)
+    lifted: bool = field(default=False, compare=False)  # The offset starts at 1, as a scale does.
 
     def weights(self, *inputs: Shape) -> dict[str, Weight]:
-        return {"gamma": Weight(inputs[0][-1:], "scale"), "beta": Weight(inputs[0][-1:], "offset")}
+        shape = inputs[0][-1:]
+        return {"gamma": Weight(shape, "scale"), "beta": Weight(shape, "scale" if self.lifted else "offset")}
 
     def apply(self, weights: list[Tensor], *inputs: Tensor) -> Tensor:
         gamma, beta, mean, variance = weights
@@ -77,7 +79,8 @@ class Norm(Unit):
         return ops.relu(normalised) if self.relu else normalised
 
     def layers(self, name: str, *inputs: Shape) -> list[Any]:
-        norm = layers.BatchNormalization(momentum=self.momentum, epsilon=NORM_EPSILON, name=name)
+        start = "ones" if self.lifted else "zeros"
+        norm = layers.BatchNormalization(-1, self.momentum, NORM_EPSILON, beta_initializer=start, name=name)
         return [norm, layers.ReLU()] if self.relu else [norm]
 
 

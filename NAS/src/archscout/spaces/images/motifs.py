@@ -5,9 +5,8 @@ from functools import partial
 
 from archscout.networks.annotations import value_choice
 from archscout.networks.symbols import Symbol, scope
-from archscout.networks.units import Depthwise
+from archscout.networks.units import Depthwise, Norm
 from archscout.spaces.images.building import (
-    NORM_RELU,
     STACKS,
     add,
     concatenate,
@@ -21,6 +20,9 @@ from archscout.spaces.images.building import (
 from archscout.spaces.notations.motifs import CELL_NODES, FLAT_NODES, MOTIF_NODES, MOTIFS, PRIMITIVES, pairs
 from archscout.spaces.settings import ImageSpaceSettings
 from general_controller.decisions import Choices
+
+# With an offset of 0, gradients grow by a fifth at each of these, and a path may cross more than a hundred.
+_NORM = Norm(relu=True, lifted=True)
 
 _NO_EDGE = "none"
 _PRIMITIVES = tuple(PRIMITIVES.values())
@@ -65,13 +67,13 @@ def _choose(graph: str, nodes: int, options: Sequence[str]) -> _Wiring:
 
 
 def _network(x: Symbol, settings: ImageSpaceSettings, classes: int, cell: Callable[[Symbol, int], Symbol]) -> Symbol:
-    x = stem(x, settings.width, settings)
+    x = stem(x, settings.width, settings, _NORM)
     for index in range(STACKS * settings.layers):
         stack, place = divmod(index, settings.layers)
         width = settings.width << stack
         if index:
             with scope(f"before_cell_{index}"):
-                x = separable(x, width, stride=1 if place else 2)
+                x = separable(x, width, stride=1 if place else 2, norm=_NORM)
         with scope(f"cell_{index}"):
             x = cell(x, width)
     return pooled_classifier(x, settings, classes)
@@ -80,7 +82,7 @@ def _network(x: Symbol, settings: ImageSpaceSettings, classes: int, cell: Callab
 def _motif(wiring: _Wiring, projected: bool, x: Symbol, width: int) -> Symbol:
     last = _graph(wiring, projected, x, width, partial(_primitive, width))
     with scope("closing"):
-        return last if projected else conv(last, x.channels)
+        return last if projected else conv(last, x.channels, norm=_NORM)
 
 
 def _graph(wiring: _Wiring, projected: bool, x: Symbol, width: int, edge: Callable[[str, Symbol], Symbol]) -> Symbol:
@@ -92,7 +94,7 @@ def _graph(wiring: _Wiring, projected: bool, x: Symbol, width: int, edge: Callab
                 with scope(f"from_{source}"):
                     part = edge(name, nodes[source])
                     parts.append(share_of_projection(part, width, "projection") if projected else part)
-            nodes.append(NORM_RELU(add(parts)) if projected else concatenate(parts))
+            nodes.append(_NORM(add(parts)) if projected else concatenate(parts))
     return nodes[-1]
 
 
@@ -100,11 +102,11 @@ def _primitive(width: int, name: str, x: Symbol) -> Symbol:
     with scope(name):
         match name:
             case "conv1":
-                return conv(x, width)
+                return conv(x, width, norm=_NORM)
             case "depthwise3":
-                return NORM_RELU(Depthwise(3)(x))
+                return _NORM(Depthwise(3)(x))
             case "sep3":
-                return separable(x, width)
+                return separable(x, width, norm=_NORM)
             case "id":
                 return x
             case _:
