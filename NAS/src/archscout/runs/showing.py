@@ -91,7 +91,8 @@ def _within(option: str, value: int, least: int, most: int) -> int:
 def _text_description(architecture: Architecture, sizes: _Sizes) -> dict[str, Any]:
     from archscout.spaces.text import text_space
 
-    return _description(architecture, sizes, text_space(sizes.network, classes=sizes.classes, table=(2, *sizes.shape)))
+    built = text_space(sizes.network, classes=sizes.classes, table=(2, sizes.shape[0]))
+    return _description(architecture, sizes, built)
 
 
 def _image_description(architecture: Architecture, sizes: _Sizes) -> dict[str, Any]:

@@ -10,7 +10,7 @@ SIDES = ("left", "right")
 
 _NASNET = ("id", "sep3", "sep5", "sep7", "avg", "max", "1x7_7x1")
 _MICRO = ("sep3", "sep5", "avg", "max", "id")
-OPERATIONS = {
+OPERATIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "nasnet": {"normal": (*_NASNET, "dil3"), "reduction": _NASNET},  # A dilated convolution cannot stride.
     "micro": {"normal": _MICRO, "reduction": _MICRO},
 }
