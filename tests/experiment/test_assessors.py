@@ -1,10 +1,14 @@
 """Stand-alone searches under a bare `nnictl`: a trial for each architecture."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
+
+import filelock
 
 from archscout.experiment.mailbox import Mailbox
 from archscout.runs.folder import Run
+from archscout.runs.rounds import Outcome
 
 STAND_ALONE = {"evaluator": "stand-alone", "time": None, "network": {"layers": 1, "width": 8}}
 # Medianstop's verdict would depend on the scores, and whether it came in time on the machine.
@@ -20,6 +24,10 @@ class StopsTheFirst(Assessor):
 """
 
 
+def mailbox_of(lab):
+    return Mailbox(Path(lab.manager.get("experiment")["logDir"]))
+
+
 def statuses(lab):
     return [job["status"] for job in sorted(lab.manager.get("trial-jobs"), key=lambda job: job["sequenceId"])]
 
@@ -27,10 +35,10 @@ def statuses(lab):
 def test_an_assessor_stops_a_training_and_the_search_goes_on(lab):
     (lab.folder / "stopping.py").write_text(STOPS_THE_FIRST)
     assessor = {"className": "stopping.StopsTheFirst", "codeDirectory": "."}
-    lab.create(top={"assessor": assessor}, trials=2, round={"passes": 30}, **STAND_ALONE)
-    mailbox = Mailbox(Path(lab.manager.get("experiment")["logDir"]))
-    abandoned = lab.wait_until(lambda: mailbox.read("outcome"))
-    assert (abandoned["round"], abandoned["stopped"]) == (1, "nni")
+    lab.create(top={"assessor": assessor}, trials=2, round={"passes": 20}, **STAND_ALONE)
+    mailbox = mailbox_of(lab)
+    first = lab.wait_until(lambda: mailbox.read("outcome") or lab.manager.get("check-status")["errors"])
+    assert first == mailbox.read("outcome") | {"round": 1, "stopped": "nni"}  # The worker did not train on.
     assert lab.wait_for_end() == {"status": "DONE", "errors": []}
     assert statuses(lab) == ["EARLY_STOPPED", "SUCCEEDED"]
 
@@ -48,10 +56,15 @@ def test_an_assessor_stops_a_training_and_the_search_goes_on(lab):
     assert shown == [round(score, 4) for score in whole["curve"]]
 
 
-def test_a_diverging_architecture_fails_its_trial_and_three_end_the_experiment(lab):
-    lab.create(trials=5, training={"max_rate": 1e30}, **STAND_ALONE)
-    state = lab.wait_for_end()
+def test_a_failed_architecture_fails_its_trial_and_three_end_the_experiment(lab):
+    lab.create(trials=5, **STAND_ALONE)
+    mailbox = mailbox_of(lab)
+    with filelock.FileLock(mailbox.worker_lock):  # The test is the worker, which saves compiling.
+        for number in 1, 2, 3:
+            lab.wait_until(lambda number=number: mailbox.read("due").get("round") == number)
+            mailbox.post("outcome", **asdict(Outcome(number, rewards=[None], failure="Training diverged.")))
+        state = lab.wait_for_end()
     assert state["status"] == "ERROR"
     assert "3 failed. Training diverged" in state["errors"][0]
     assert statuses(lab) == ["FAILED"] * 3
-    assert len({entry["id"] for entry in Run(lab.run).entries("round") if "diverged" in entry["failure"]}) == 3
+    assert len({entry["id"] for entry in Run(lab.run).entries("round") if entry["failure"]}) == 3

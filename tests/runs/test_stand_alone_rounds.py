@@ -138,6 +138,17 @@ def test_a_candidate_is_scored_at_four_checkpoints_unless_it_is_stopped(shop):
     assert (late.rewards, late.stopped) == ([], "time")
 
 
+def test_diverging_fails_one_candidate(shop, monkeypatch):
+    def reckless(*arguments, usual=shop.candidate):
+        candidate = usual(*arguments)
+        return replace(candidate, point=candidate.point._replace(rate=1e30))
+
+    monkeypatch.setattr(shop, "candidate", reckless)
+    outcome, _ = played(shop)
+    assert outcome.rewards == [None]
+    assert "Training diverged" in outcome.failure
+
+
 def test_running_out_of_memory_fails_one_candidate(shop, monkeypatch):
     def run_out(*_):
         raise MemoryError

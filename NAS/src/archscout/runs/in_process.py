@@ -5,7 +5,7 @@ from typing import Any
 from archscout.runs.display import Display
 from archscout.runs.folder import Run
 from archscout.runs.modalities import open_workshop, search_space
-from archscout.runs.opening import Inputs
+from archscout.runs.modality import Inputs
 from archscout.runs.pipeline import run_later_stages
 from archscout.runs.player import open_player
 from archscout.runs.search import Search

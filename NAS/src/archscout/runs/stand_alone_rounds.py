@@ -46,13 +46,14 @@ class StandAlonePlanner(Planner):
         assert self._next
         standing, (genes, ticket) = self._standing, self._next
         del self._next
-        candidate = self._scored(genes, next(iter(outcome.rewards), None)) | {"stopped": outcome.stopped}
+        reward = next(iter(outcome.rewards), None)
+        candidate = self._scored(genes, reward) | {"stopped": outcome.stopped}
         if ticket is not None:
-            self._strategy.tell(ticket, candidate["score"])
+            self._strategy.tell(ticket, reward)
         facts = {"id": candidate["id"], "curve": outcome.curve, "stopped": outcome.stopped, "failure": outcome.failure}
         if outcome.stopped != "time":
             standing.trainings.append(facts | {"seconds": outcome.seconds})
-        scored = [] if candidate["score"] is None else [candidate]
+        scored = [] if reward is None else [candidate]
         # The score of a part of a training does not compare with that of a whole one.
         if contenders := [standing.best, *scored] if standing.best else scored:
             standing.best = standing.favourite = max(contenders, key=lambda each: (not each["stopped"], each["score"]))
