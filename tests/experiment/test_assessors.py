@@ -59,6 +59,7 @@ def test_an_assessor_stops_a_training_and_the_search_goes_on(lab):
 def test_a_failed_architecture_fails_its_trial_and_three_end_the_experiment(lab):
     lab.create(trials=5, **STAND_ALONE)
     mailbox = mailbox_of(lab)
+    lab.wait_until(mailbox.worker_lock.parent.exists)
     with filelock.FileLock(mailbox.worker_lock):  # The test is the worker, which saves compiling.
         for number in 1, 2, 3:
             lab.wait_until(lambda number=number: mailbox.read("due").get("round") == number)

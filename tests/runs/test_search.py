@@ -9,7 +9,7 @@ import pytest
 
 import archscout
 from archscout.errors import UserError
-from archscout.runs.candidates import first_candidates
+from archscout.runs.candidates import first_architectures
 from archscout.runs.in_process import run_in_process
 from archscout.runs.modalities import open_workshop, search_space
 from archscout.runs.player import open_player
@@ -115,7 +115,7 @@ def test_a_budget_above_the_number_of_architectures_ends_with_the_best(strategy,
     search_without_training(run, lambda genes: float(genes[1] == 3))
     result = run.findings()
     assert (result["ended_by"], result["evaluated"], result["architecture"]) == ("trials", 100, "0 3\n")
-    assert len({candidate.architecture for candidate in first_candidates(run)}) == len(first_candidates(run)) == 8
+    assert len(set(first_architectures(run).values())) == len(first_architectures(run)) == 8
 
 
 def test_warm_up_is_uniform_and_the_controller_steers_the_training_after_it(tmp_path):
