@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -53,19 +53,19 @@ def take_turns(images: ImageSet, space: str, network: NetworkSettings, turns: li
     """`turns` has the number of steps in each."""
     genes = read_architecture(CELLS[space], space=space).genes
     recipe = Recipe(batch_size=BATCH, optimizer="momentum", precision="float32")
-    ends = list(accumulate([UNTIMED_STEPS, *turns]))
     started = time.perf_counter()
     bench = ImageBench(images, space=space, network=network, recipe=recipe, augmentation=Augmentation())
     point = GridPoint(RATE, network.width, dropout=1.0, l2=L2)
-    training = Training(bench, genes, point, images.train, ends[-1] * BATCH / len(images.train), seed=0)
-    list(training.advance(ends[0] / ends[-1]))
+    training = Training(bench, genes, point, images.train, passes=1, seed=0)
+    steps = training.advance()
+    list(islice(steps, UNTIMED_STEPS))
     setting_up = time.perf_counter() - started
 
     ours, theirs, layout = [], [], ()
-    for end in ends[1:]:
+    for count in turns:
         # Our times include reading and standardising the batches. The reference is handed them.
         started = time.perf_counter()
-        seen = sum(step.examples for step in training.advance(end / ends[-1]))
+        seen = sum(step.examples for step in islice(steps, count))
         ours.append(seen / (time.perf_counter() - started))
         hub = printed_by(*peer, *layout)
         theirs.append(hub["images_per_s"])

@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 from archscout.runs.folder import Run
-from archscout.runs.opening import Inputs
+from archscout.runs.modality import Inputs
 from archscout.runs.rounds import Outcome
 from archscout.runs.search import Search
 from archscout.runs.settings import make_settings
@@ -14,7 +14,7 @@ from text_networks import small_space
 from texts import keyword_corpus
 
 CORPUS = keyword_corpus()
-INPUTS = Inputs(None, CORPUS)  # The search and the selection read only the corpus.
+INPUTS = Inputs(None, CORPUS, "")  # The search and the selection read only the corpus.
 KEYWORDS = {"10": "splendid", "2": "dreadful", "spam": "lottery"}
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from archscout.data.packing import Windows
-from archscout.evaluators.text_bench import SCORING_TOKENS, TextBench
 from archscout.evaluators.stand_alone import Training
+from archscout.evaluators.text_bench import SCORING_TOKENS, TextBench
 from archscout.spaces.pyramid import read_pyramid
 from archscout.spaces.settings import TextSpaceSettings
-from archscout.spaces.trained import TrainedNetwork
+from archscout.spaces.trained import network_from_stored
 from archscout.training.recipe import GridPoint, Recipe
 from texts import encoded, keyword_corpus, padded
 from window_rule import windows_of
@@ -44,7 +44,9 @@ def tensorflow_log():
 
 @pytest.fixture(scope="module")
 def bench():
-    return TextBench(corpus(), TextSpaceSettings(layers=3, width=8, embedding_dropout=0.1), Recipe(batch_size=32), WINDOWS)
+    return TextBench(
+        corpus(), TextSpaceSettings(layers=3, width=8, embedding_dropout=0.1), Recipe(batch_size=32), WINDOWS
+    )
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +115,7 @@ def test_a_stored_network_comes_back_the_same(bench, tmp_path):
     facts, arrays = network.stored()
     np.savez(tmp_path / "arrays.npz", **arrays)
     with np.load(tmp_path / "arrays.npz", allow_pickle=False) as loaded:
-        back = TrainedNetwork.from_stored(json.loads(json.dumps(facts)), dict(loaded))
+        back = network_from_stored(json.loads(json.dumps(facts)), dict(loaded))
     np.testing.assert_equal(vars(back), vars(network))
     assert (back.table.dtype, back.table.shape) == (np.float16, (len(corpus().vectors), 8))
 

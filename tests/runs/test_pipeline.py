@@ -15,9 +15,9 @@ import yaml
 
 import archscout
 from archscout.errors import UserError
-from archscout.runs import linear
 from archscout.runs.folder import Run, load_arrays
 from archscout.runs.opening import load_inputs
+from archscout.runs.text import linear
 from archscout.runs.workshop import Workshop
 from small_runs import KEYWORDS, messages, untimed, write_csv
 

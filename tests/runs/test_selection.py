@@ -9,7 +9,7 @@ import pytest
 from archscout.runs.candidates import Candidate
 from archscout.runs.limits import Limits
 from archscout.runs.selection import Selection
-from archscout.runs.workshop import Workshop
+from archscout.runs.text.workshop import TextWorkshop
 from archscout.spaces.pyramid import read_pyramid
 from archscout.spaces.settings import OPERATIONS
 from archscout.training.recipe import GridPoint
@@ -26,9 +26,9 @@ class MadeUpTraining:
 
     def __init__(self, share_right, passes):
         self._share_right, self._planned = share_right, passes
-        self.passes, self.tokens, self.seconds = 0, 1000, 1
+        self.passes, self.work, self.seconds = 0, 1000, 1
 
-    def advance(self, to):
+    def advance(self, to, unless):
         if self._share_right is None:
             raise DivergedError
         self.passes = to * self._planned
@@ -40,7 +40,7 @@ class MadeUpTraining:
         return np.eye(3, dtype=np.float32)[(labels + wrong) % 3]
 
 
-class MadeUpWorkshop(Workshop):
+class MadeUpWorkshop(TextWorkshop):
     def __init__(self, run, share_right):
         super().__init__(run, INPUTS)
         self._share_right, self.started = share_right, []
@@ -129,7 +129,7 @@ def test_another_process_goes_on_from_the_finished_trainings(tmp_path):
 
 
 def test_raising_the_size_limit_excludes_no_candidate(tmp_path):
-    shop = Workshop(keyword_run(tmp_path), INPUTS)
+    shop = TextWorkshop(keyword_run(tmp_path), INPUTS)
     admitted = []
     for limit in "10kB", "13kB", "16kB", "30kB", "1MB", "100MB", "2GB":
         shop.settings = shop.settings.model_copy(update={"max_size": limit})

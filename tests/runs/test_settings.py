@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archscout.errors import UserError
-from archscout.runs.settings import STAGES, make_settings, setting_names
+from archscout.runs.settings import STAGES, make_settings, setting_names, with_space
 from archscout.runs.settings_file import read_settings_file
+from archscout.spaces.settings import IMAGE_SPACES
 
 ROOT = Path(__file__).parents[2]
 
@@ -87,15 +88,19 @@ def test_the_sst_config_asks_for_the_published_search():
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "NAS/configs").glob("*.yml")), ids=lambda path: path.stem)
-def test_each_sets_config_asks_for_the_whole_published_pipeline(path):
+def test_each_config_asks_for_the_whole_pipeline_on_its_set_or_space(path):
     settings = make_settings(read_settings_file(path))
-    assert (settings.data, settings.preset, settings.stages) == (path.stem, "published", STAGES)
-    assert settings.network.layers == 24
+    assert settings.stages == STAGES
+    if path.stem in IMAGE_SPACES:
+        assert (settings.data, with_space(settings, settings.space).space) == ("cifar10", path.stem)
+    else:
+        assert (settings.data, settings.preset) == (path.stem, "published")
+        assert with_space(settings, "text").network.layers == 24
 
 
 @pytest.mark.parametrize(("data", "batch"), [("sst", 256), ("SST-B", 128)])
 def test_the_published_preset_has_the_published_values(data, batch):
-    settings = make_settings({"data": data, "preset": "published"})
+    settings = with_space(make_settings({"data": data, "preset": "published"}), "text")
     network, training, retrain = settings.network, settings.training, settings.retrain
     assert (network.layers, network.width, network.window) == (24, 32, 5)
     assert [rate for name, rate in network if name.endswith("_dropout")] == [0.2, 0.2, 0.2, 0.2, 0]
@@ -108,7 +113,7 @@ def test_the_published_preset_has_the_published_values(data, batch):
 
 
 def test_a_given_setting_overrides_the_preset():
-    settings = make_settings({"data": "sst", "network.layers": 6}, {"preset": "published"})
+    settings = with_space(make_settings({"data": "sst", "network.layers": 6}, {"preset": "published"}), "text")
     assert (settings.network.layers, settings.network.embedding_dropout) == (6, 0.2)
 
 

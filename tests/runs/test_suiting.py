@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from archscout.data.corpus import EncodedTexts
 from archscout.data.words import WordRules
 from archscout.errors import UserError
-from archscout.runs.settings import make_settings
-from archscout.runs.suiting import suit
+from archscout.runs.settings import make_settings, with_space
+from archscout.runs.text.suiting import suit
 from small_runs import CORPUS
 
 WORDS = 5020
@@ -29,7 +29,7 @@ def corpus_of(examples=3000, length=20):
 
 
 def suited(corpus=None, **settings):
-    return suit(make_settings({"data": "demo"}, settings), corpus or corpus_of(), tune=True)
+    return suit(with_space(make_settings({"data": "demo"}, settings), "text"), corpus or corpus_of(), tune=True)
 
 
 @given(st.integers(2, 300_000), st.integers(1, 10_000), st.none() | st.integers(1, 10**6))
@@ -53,7 +53,10 @@ def test_what_is_given_stays():
 
 
 def test_the_published_preset_stays_exact_whatever_the_data():
-    published, settings = make_settings({"data": "demo", "preset": "published"}), suited(preset="published", time="1m")
+    published, settings = (
+        with_space(make_settings({"data": "demo", "preset": "published"}), "text"),
+        suited(preset="published", time="1m"),
+    )
     for section in "network", "training":
         assert getattr(settings, section).model_dump() == getattr(published, section).model_dump()
     assert (settings.retrain.passes, settings.retrain.ngrams) == (10, False)

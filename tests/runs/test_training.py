@@ -18,11 +18,11 @@ import archscout
 from archscout.cli.main import main
 from archscout.errors import UserError
 from archscout.models.joint import fit_mixture
-from archscout.runs.candidates import first_candidates, load_trained
+from archscout.runs.candidates import first_architectures, load_trained
 from archscout.runs.folder import Run
+from archscout.runs.modalities import open_workshop
 from archscout.runs.opening import load_inputs, open_run
 from archscout.runs.settings import make_settings
-from archscout.runs.workshop import Workshop
 from small_runs import KEYWORDS, messages, search_without_training, write_csv
 
 PYRAMIDS = {"convolutions.txt": "0 1\n0 0 1\n", "pooling.txt": "0 0\n0 5 0\n"}
@@ -88,9 +88,9 @@ def test_the_given_architectures_are_joined_and_each_is_reported_alone(joint):
 
 
 def test_shares_and_temperature_are_fitted_before_the_refit_and_carried_over(joint):
-    shop = Workshop(joint.run, load_inputs(joint.run))
+    shop = open_workshop(joint.run, load_inputs(joint.run))
     before_refit = [trained.logits for trained in load_trained(joint.run)]
-    mixture = fit_mixture(before_refit, shop.corpus.validation.labels, shop.class_weights)
+    mixture = fit_mixture(before_refit, shop.prepared.validation.labels, shop.class_weights)
     assert joint.result["temperature"] == pytest.approx(mixture.temperature) != 1
     for repeat in range(2):
         probabilities, members = archscout.load(joint.run.model_path(repeat)).outputs(joint.texts)
@@ -108,9 +108,9 @@ def test_macro_f1_on_imbalanced_chinese_with_a_rare_class_and_empty_texts(joint)
     for prediction in model.predict(["", " "]):
         assert sum(prediction["probabilities"].values()) == pytest.approx(1, abs=1e-5)
 
-    shop = Workshop(joint.run, load_inputs(joint.run))
-    weight_of_class = np.bincount(shop.corpus.train.labels) * shop.class_weights
-    assert weight_of_class == pytest.approx(np.full(4, len(shop.corpus.train) / 4))
+    shop = open_workshop(joint.run, load_inputs(joint.run))
+    weight_of_class = np.bincount(shop.prepared.train.labels) * shop.class_weights
+    assert weight_of_class == pytest.approx(np.full(4, len(shop.prepared.train) / 4))
 
 
 @pytest.fixture(scope="module")
@@ -175,4 +175,4 @@ def test_architectures_in_files_of_one_name_stay_apart(tmp_path):
         path.parent.mkdir()
         path.write_text(text)
     run, *_ = open_run(make_settings({"data": "demo", "architectures": paths}), tmp_path / "run")
-    assert len({candidate.name for candidate in first_candidates(run)}) == 2
+    assert len(first_architectures(run)) == 2

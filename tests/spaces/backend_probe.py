@@ -8,7 +8,8 @@ import numpy as np
 from archscout.networks.stack import Stack
 from archscout.networks.tables import read_tables
 from archscout.training.recipe import Recipe
-from archscout.training.trainer import StackTrainer, TrainingStep
+from archscout.training.steps import TrainingStep
+from archscout.training.trainer import StackTrainer
 from text_networks import EVERY_OPERATION, scramble, small_space
 from texts import one_batch, random_texts
 

@@ -40,8 +40,8 @@ class Bench(ABC):
         """Start on new weights for every architecture."""
 
     @abstractmethod
-    def hold_alone(self, wiring: Any, seed: int) -> None:
-        """Start on new weights for one architecture."""
+    def hold_alone(self, wiring: Any, seed: int, steps: float) -> None:
+        """Start on new weights for one architecture, which is to take about this many steps."""
 
     @abstractmethod
     def compile(self) -> None:

@@ -20,6 +20,7 @@ from general_controller.decisions import Genes
 
 _MOST_SCORED_IMAGES = 1000
 _AT_ONCE = 64
+_STEPS_WORTH_COMPILING = 100
 
 
 class ImageBench(Bench):
@@ -51,8 +52,8 @@ class ImageBench(Bench):
     def hold_shared(self, seed: int) -> None:
         self.trainer.start_anew(seed)
 
-    def hold_alone(self, wiring: Program, seed: int) -> None:
-        self.trainer.start_anew(seed)
+    def hold_alone(self, wiring: Program, seed: int, steps: float) -> None:
+        self.trainer.start_anew(seed, wiring if steps >= _STEPS_WORTH_COMPILING else None)
 
     def compile(self) -> None:
         """Each kind of unit compiles in a moment, when it is first met."""

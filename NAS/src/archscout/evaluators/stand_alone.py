@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, count
 
 from archscout.evaluators.bench import DROPOUT_STREAM, Bench, Logits, Network, Split
-from archscout.training.recipe import GridPoint, cosine
+from archscout.training.recipe import GridPoint
 from archscout.training.steps import StepResult, TrainingStep
 from general_controller.decisions import Genes
 
@@ -14,7 +14,7 @@ _WARM_UP_SHARE = 0.05
 
 
 class Training:
-    """The rate rises briefly, and then falls along one cosine over `passes`, or sooner if `seconds` run out first.
+    """The rate rises briefly, and then falls over `passes`, or sooner if `seconds` run out first.
 
     It takes the bench's weights over, so only the latest training on a bench can go on.
     """
@@ -31,7 +31,7 @@ class Training:
     ) -> None:
         self._bench, self._genes, self._point, self._examples, self._seed = bench, genes, point, examples, seed
         self._wiring = bench.wire(genes)
-        bench.hold_alone(self._wiring, seed)
+        bench.hold_alone(self._wiring, seed, passes * len(examples) / bench.recipe.batch_size)
         bench.compile()
         self._batches = chain.from_iterable(bench.one_pass(examples, seed, number) for number in count())
         self._work_in_a_pass = bench.work(examples)
@@ -63,7 +63,7 @@ class Training:
             batch = next(self._batches)
             self._steps += 1
             self.work += batch.work
-            rate = cosine(point.rate, min(point.rate, self._bench.recipe.min_rate), progress)
+            rate = self._bench.recipe.falling_rate(point.rate, progress)
             rate *= min(1.0, self.progress / _WARM_UP_SHARE)
             seed = self._seed, DROPOUT_STREAM, self._steps
             yield TrainingStep(batch, self._wiring, rate, seed, point.l2, point.dropout, progress)

@@ -61,7 +61,7 @@ class TextBench(Bench):
     def hold_shared(self, seed: int) -> None:
         self.trainer.hold(read_tables(self.stack)._replace(vectors=self.prepared.vectors))
 
-    def hold_alone(self, wiring: Wiring, seed: int) -> None:
+    def hold_alone(self, wiring: Wiring, seed: int, steps: float) -> None:
         keras.utils.set_random_seed(seed)
         self.trainer.hold(fresh_tables(self.stack, wiring, self.prepared.vectors), alone=True)
 

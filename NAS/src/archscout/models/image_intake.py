@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from archscout.data.images.decoding import IMAGES_AT_A_TIME, Decoder
-from archscout.data.images.labelled import refuse_columns
 from archscout.data.images.pixels import Pixels
 from archscout.data.images.preprocessing import as_images
 from archscout.data.images.unlabelled import read_unlabelled_images
 from archscout.data.readers import Chunk, Columns, Unlabelled
+from archscout.errors import UserError
 from archscout.models.folder import ImageDescription
 from archscout.models.intake import Batch, chunks_of
 
@@ -41,7 +41,8 @@ class ImageIntake:
             yield numbers, pixels[numbers]
 
     def unlabelled(self, source: Path | None, columns: Columns) -> Unlabelled:
-        refuse_columns(columns)
+        if columns != Columns():
+            raise UserError("--text and --encoding cannot be used with images. Leave them out.")
         return read_unlabelled_images(source, self._preprocessing)
 
     def labelled(self, data: str, columns: Columns) -> tuple[Iterator[Chunk], list[str]]:

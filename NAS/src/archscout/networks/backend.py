@@ -50,6 +50,16 @@ def compile_kernel(
     return lambda *arrays: concrete._inference_function.call_flat(*arrays)
 
 
+def is_being_traced(array: Any) -> bool:
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return isinstance(array, jax.core.Tracer)
+    import tensorflow as tf
+
+    return bool(tf.is_symbolic_tensor(array))
+
+
 def vector_jacobian_product(function: Callable[..., Any], inputs: list[Any], upstream: Any) -> list[Any]:
     """Each input's gradient, given that of the output. Unlike `keras.ops.grad`, it need not compute the output."""
     if keras.backend.backend() == "jax":

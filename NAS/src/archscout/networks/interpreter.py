@@ -1,14 +1,19 @@
-"""Runs any program a unit at a time. Only kinds of unit are compiled, so a new architecture costs nothing to start."""
+"""Runs any program a unit at a time. Only kinds of unit are compiled, so a new architecture costs nothing to start.
 
+For a long training, `WholeProgram` traces the same walk once, which saves a call for each unit.
+"""
+
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from keras import ops
 from numpy.typing import NDArray
 
 from archscout.networks.annotations import Tensor
-from archscout.networks.backend import to_tensor
+from archscout.networks.backend import compile_kernel, to_tensor
 from archscout.networks.kernels import backward, forward
 from archscout.networks.program import Program
 from archscout.networks.symbols import Symbol
@@ -18,10 +23,12 @@ Floats = NDArray[np.float32]
 MOMENTS = "moving_mean", "moving_variance"  # as Keras names them
 
 
-class Dropping(NamedTuple):
-    rng: np.random.Generator
-    strength: float  # a factor on every drop rate
-    progress: float  # of the training, from 0 to 1
+class Lesson(NamedTuple):
+    """Some images to learn from. The loss is the sum of `targets` times the logits' negative log-softmax."""
+
+    images: Tensor
+    targets: Tensor
+    masks: dict[str, Tensor]  # by the name of their `Drop`
 
 
 def predict(program: Program, weights: Mapping[str, Tensor], images: NDArray) -> tuple[Floats, dict[str, Tensor]]:
@@ -45,49 +52,66 @@ def predict(program: Program, weights: Mapping[str, Tensor], images: NDArray) ->
     return np.asarray(values[program.heads[0][0]]).astype(np.float32), measured
 
 
-def find_gradients(
-    program: Program,
-    weights: Mapping[str, Tensor],
-    images: NDArray,
-    loss_gradient: Callable[[Floats], Floats],
-    dropping: Dropping,
-) -> tuple[Floats, dict[str, Floats]]:
-    """The logits in training, and each weight's gradient. `loss_gradient` maps a head's logits to their gradient."""
-    values, used = {program.source: to_tensor(images)}, dict[Symbol, list[Tensor] | None]()
+def find_gradients(program: Program, weights: Mapping[str, Tensor], lesson: Lesson) -> list[Tensor]:
+    """The logits in training, then the gradient of each of `program.weights`."""
+    values, used = {program.source: lesson.images}, dict[Symbol, list[Tensor]]()
     for step in program.steps:
-        inputs = [values[source] for source in step.inputs]
         is_drop = isinstance(step.made_by, Drop)
-        own = _mask(step, len(images), dropping) if is_drop else [weights[name] for name in program.weights_of[step]]
-        if own is None:
-            values[step], used[step] = inputs[0], None
-        else:
-            values[step], *moments = forward(step.made_by, own, inputs)
-            used[step] = own + moments
+        own = [lesson.masks[step.name]] if is_drop else [weights[name] for name in program.weights_of[step]]
+        values[step], *moments = forward(step.made_by, own, [values[source] for source in step.inputs])
+        used[step] = own + moments
 
-    logits = [np.asarray(values[head]).astype(np.float32) for head, _ in program.heads]
+    logits = [ops.cast(values[head], "float32") for head, _ in program.heads]
     arriving: dict[Symbol, list[Tensor]] = defaultdict(list)
     for (head, share), found in zip(program.heads, logits, strict=True):
-        arriving[head].append(to_tensor((share * loss_gradient(found)).astype(images.dtype)))
+        errors = ops.softmax(found) * ops.sum(lesson.targets, -1, keepdims=True) - lesson.targets
+        arriving[head].append(ops.cast(share * errors, lesson.images.dtype))
     gradients: dict[str, Tensor] = {}
     for step in reversed(program.steps):
         del values[step]
         terms, names = arriving.pop(step, []), program.weights_of[step]
         to_inputs = not program.untrained.issuperset(step.inputs)
-        if not (names or to_inputs):
-            continue
-        upstream = forward(Add(), [], terms)[0] if len(terms) > 1 else terms[0]
-        own, inputs = used.pop(step), [values[source] for source in step.inputs]
-        to_own, passed = ([], [upstream]) if own is None else backward(step.made_by, own, inputs, upstream, to_inputs)
-        gradients.update(zip(names, to_own, strict=False))
-        for source, gradient in zip(step.inputs, passed, strict=False):
-            arriving[source].append(gradient)
-    return logits[0], {name: np.asarray(gradient) for name, gradient in gradients.items()}
+        if names or to_inputs:
+            upstream = forward(Add(), [], terms)[0] if len(terms) > 1 else terms[0]
+            inputs = [values[source] for source in step.inputs]
+            to_own, passed = backward(step.made_by, used.pop(step), inputs, upstream, to_inputs)
+            gradients.update(zip(names, to_own, strict=False))
+            for source, gradient in zip(step.inputs, passed, strict=False):
+                arriving[source].append(gradient)
+    return [logits[0], *map(gradients.__getitem__, program.weights)]
 
 
-def _mask(step: Symbol, examples: int, dropping: Dropping) -> list[Tensor] | None:
-    """None if nothing is dropped."""
-    unit = step.made_by
-    if not (rate := unit.rate * dropping.strength * (dropping.progress if unit.path else 1.0)):
-        return None
-    kept = dropping.rng.random((examples, *unit.mask_shape(step.shape)), np.float32) >= rate
-    return [to_tensor(kept / np.float32(1 - rate))]
+class WholeProgram:
+    """`find_gradients` for one program, compiled for each size of lesson."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._compiled: dict[int, Callable[..., Sequence[Tensor]]] = {}
+        self._compiling = threading.Lock()  # so that a second lane waits for the first one's
+
+    def find_gradients(self, weights: Mapping[str, Tensor], lesson: Lesson) -> Sequence[Tensor]:
+        arrays = [lesson.images, lesson.targets, *weights.values(), *lesson.masks.values()]
+        names, size = [*weights, *lesson.masks], len(lesson.targets)
+
+        def of_arrays(images: Tensor, targets: Tensor, *others: Tensor) -> list[Tensor]:
+            named = dict(zip(names, others, strict=True))
+            return find_gradients(self.program, named, Lesson(images, targets, named))
+
+        with self._compiling:
+            if size not in self._compiled:
+                shapes, dtypes = zip(*((tuple(array.shape), array.dtype) for array in arrays), strict=True)
+                self._compiled[size] = compile_kernel(of_arrays, shapes, dtypes, fused=False)
+        return self._compiled[size](*arrays)
+
+
+def draw_masks(
+    program: Program, examples: int, rng: np.random.Generator, strength: float, progress: float
+) -> dict[str, Tensor]:
+    """`strength` is a factor on every drop rate, and `progress` is that of the training, from 0 to 1."""
+    masks = {}
+    for step in program.steps:
+        if isinstance(unit := step.made_by, Drop):
+            rate = unit.rate * strength * (progress if unit.path else 1.0)
+            kept = rng.random((examples, *unit.mask_shape(step.shape)), np.float32) >= rate
+            masks[step.name] = to_tensor(kept / np.float32(1 - rate))
+    return masks

@@ -6,9 +6,9 @@ from functools import partial
 from keras import ops
 
 from archscout.networks.annotations import Tensor
-from archscout.networks.backend import compile_kernel, vector_jacobian_product
+from archscout.networks.backend import compile_function, compile_kernel, is_being_traced, vector_jacobian_product
 from archscout.networks.symbols import Unit
-from archscout.networks.units import NORM_EPSILON, Add, Conv, Depthwise, Norm
+from archscout.networks.units import NORM_EPSILON, Add, Conv, Depthwise, LeadingChannels, Norm, Shift
 
 # XLA makes one pass over memory of a normalisation's several, but compiles anew for each shape. Below this many
 # numbers that does not pay. Convolutions are faster without it.
@@ -44,11 +44,15 @@ def _kernel(
 ) -> Callable[..., Sequence[Tensor]]:
     shape = tuple(tensors[0].shape)
     fused = isinstance(unit, Norm) and shape[0] * shape[1] * shape[2] * shape[3] >= _WORTH_FUSING
-    key = function, unit, len(weights), len(tensors), shape[1:-1], tensors[0].dtype, fused
+    flat = partial(_with_flat_arguments, partial(function, unit), len(weights))
+    if is_being_traced(tensors[0]):  # as part of a whole program
+        return _compiled.setdefault((function, unit, len(weights)), compile_function(flat)) if fused else flat
+    # TensorFlow needs the whole shape of a dilated filter.
+    exact = [tuple(weights[0].shape)] if isinstance(unit, Conv) and unit.dilation > 1 else []
+    key = function, unit, len(weights), len(tensors), shape[1:-1], tensors[0].dtype, fused, *exact
     if key not in _compiled:
-        shapes = [_open_shape(unit, weight) for weight in weights]
+        shapes = exact or [_open_shape(unit, weight) for weight in weights]
         shapes += [(None, *tensor.shape[1:-1], None) for tensor in tensors]
-        flat = partial(_with_flat_arguments, partial(function, unit), len(weights))
         _compiled[key] = compile_kernel(flat, shapes, [each.dtype for each in (*weights, *tensors)], fused)
     return _compiled[key]
 
@@ -79,6 +83,13 @@ def _backward(unit: Unit, weights: list[Tensor], *tensors: Tensor) -> list[Tenso
     *inputs, upstream = tensors
     if isinstance(unit, Norm):
         return _norm_backward(unit, weights, inputs[0], upstream)
+    if isinstance(unit, Conv) and unit.size == unit.stride == (1, 1):
+        return _pointwise_backward(weights[0], inputs[0], upstream)
+    # TensorFlow's own gradient of a slice moves one number at a time.
+    if isinstance(unit, Shift):
+        return [ops.pad(upstream, [(0, 0), (1, 0), (1, 0), (0, 0)])[:, :-1, :-1]]
+    if isinstance(unit, LeadingChannels):
+        return [ops.concatenate([upstream, ops.zeros_like(inputs[0][..., unit.width :])], -1)]
     # What the gradients do not need of the forward pass is pruned, which for a convolution is all of it.
     gradients = vector_jacobian_product(
         lambda *arrays: _forward(unit, list(arrays[: len(weights)]), *arrays[len(weights) :])[0],
@@ -105,6 +116,16 @@ def _norm_backward(unit: Norm, weights: list[Tensor], source: Tensor, upstream: 
     to_gamma = _over_places(ops.sum, upstream * (x - mean)) * inverse
     to_x = (gamma * inverse) * (upstream - to_beta / places - (x - mean) * (inverse * to_gamma / places))
     return [to_gamma, to_beta, ops.cast(to_x, source.dtype)]
+
+
+def _pointwise_backward(kernel: Tensor, x: Tensor, upstream: Tensor) -> list[Tensor]:
+    """As two matrix products, which take a third less time than the convolutions."""
+    shape = ops.shape(x)
+    return vector_jacobian_product(
+        lambda kernel, x: ops.reshape(x, (-1, shape[3])) @ ops.cast(ops.reshape(kernel, (shape[3], -1)), x.dtype),
+        [kernel, x],
+        ops.reshape(upstream, (-1, ops.shape(upstream)[3])),
+    )
 
 
 def _depthwise_gradient_in_bands(unit: Depthwise, kernel: Tensor, x: Tensor, upstream: Tensor) -> Tensor:

@@ -79,13 +79,14 @@ def first_architectures(run: Run) -> dict[str, Architecture]:
     if given := run.start["architectures"]:
         return {each["name"]: from_notation(settings.space, each["notation"]) for each in given}
     rounds = run.entries("round")[::-1]
-    scored = [[each for each in entry["candidates"] if each["score"] is not None] for entry in rounds]
+    scored = [entry["candidates"] for entry in rounds]
     if settings.evaluator == "shared":
         # Rewards compare only within a round, and later rounds have better weights and a wiser strategy.
         groups = [[rounds[0]["best"]], [rounds[0]["favourite"]], *scored]
     else:
         groups = [[rounds[0]["best"]], list(chain.from_iterable(scored))]
-    genes = {each["id"]: each["genes"] for group in groups for each in sorted(group, key=lambda each: -each["score"])}
+    ranked = (sorted(group, key=lambda each: (bool(each.get("stopped")), -each["score"])) for group in groups)
+    genes = {each["id"]: each["genes"] for each in chain.from_iterable(ranked)}
     best, *others = (
         (name, from_genes(settings.space, np.array(row, np.int32), settings.network))
         for name, row in islice(genes.items(), _MOST_CANDIDATES)

@@ -8,6 +8,7 @@ from archscout.training.recipe import GridPoint
 # Where the text grid starts. The originals add l2 times a weight to its gradient, so their figures are twice ours.
 PUBLISHED_POINT = GridPoint(rate=0.002, width=256, dropout=1.0, l2=5e-7)
 
+_PLAIN = {"schedule": "cosine", "label_smoothing": 0.0}
 # Batch size and l2 in the search, then the final network's width, batch size and passes.
 _ENAS = {"macro": (128, 1.25e-4, 96, 100, 310), "micro": (160, 5e-5, 36, 144, 630)}
 
@@ -33,7 +34,7 @@ def _textnas(data: str, window: int) -> dict[str, Any]:
 
 def _deep_architect(space: str) -> dict[str, Any]:
     """Each sample trains alone with Adam at one rate, and the best is trained again over a grid, with momentum."""
-    constant = {"optimizer": "adam", "max_rate": 0.001, "min_rate": 0.001, "l2": 0.0, "label_smoothing": 0.0}
+    constant = {"optimizer": "adam", "max_rate": 0.001, "min_rate": 0.001, "l2": 0.0, **_PLAIN}
     rates, l2 = [0.025, 0.1, 0.05, 0.01, 0.005, 0.001], [2.5e-4, 1.5e-4, 5e-5]
     return {
         "evaluator": "stand-alone",
@@ -49,7 +50,7 @@ def _enas(space: str) -> dict[str, Any]:
     batch_size, l2, width, final_batch_size, passes = _ENAS[space]
     schedule = {"max_rate": 0.05, "min_rate": 0.0005, "period": 10, "period_growth": 2}
     return {
-        "training": {"optimizer": "momentum", "batch_size": batch_size, "l2": l2, "label_smoothing": 0.0, **schedule},
+        "training": {"optimizer": "momentum", "batch_size": batch_size, "l2": l2, **_PLAIN, **schedule},
         "retrain": {"batch_size": final_batch_size, "passes": passes, "shortlist": 1, "joint": 1},
         "grid": {"width": width},
     }

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from archscout.networks.annotations import Tensor
 from archscout.networks.backend import gains_from_bfloat16, to_tensor
-from archscout.networks.interpreter import MOMENTS, Dropping, Floats, find_gradients, predict
+from archscout.networks.interpreter import MOMENTS, Floats, Lesson, WholeProgram, draw_masks, find_gradients, predict
 from archscout.networks.program import Program
 from archscout.training.lanes import side_by_side
 from archscout.training.named_weights import NamedWeights
@@ -49,10 +49,12 @@ class ProgramTrainer:
         halved = recipe.precision == "bfloat16" or (recipe.precision == "auto" and gains_from_bfloat16())
         self._precision = bfloat16 if halved else np.float32
         self._weights = NamedWeights(recipe, 0)
+        self._whole: WholeProgram | None = None
         self._thread_pools = ThreadpoolController()
 
-    def start_anew(self, seed: int) -> None:
-        self._weights = NamedWeights(self._recipe, seed)
+    def start_anew(self, seed: int, only: Program | None = None) -> None:
+        """Name the `only` program that will be trained if its steps are many enough to repay compiling it whole."""
+        self._weights, self._whole = NamedWeights(self._recipe, seed), only and WholeProgram(only)
 
     def train(self, steps: Iterable[TrainingStep]) -> Iterator[StepResult]:
         # The lanes fill the cores, where NumPy's own threads would only spin.
@@ -116,19 +118,14 @@ class ProgramTrainer:
         targets = np.full((len(labels), classes), smoothing / classes, np.float32)
         targets[np.arange(len(labels)), labels] += 1 - smoothing
         targets *= (1 if self._class_weights is None else self._class_weights[labels, None]) / step.batch.examples
-
-        def loss_gradient(logits: Floats) -> Floats:
-            return np.exp(log_softmax(logits, -1)) * targets.sum(-1, keepdims=True) - targets
-
-        dropping = Dropping(np.random.default_rng([*step.seed, part.start]), step.dropout, step.progress)
+        program, rng = step.wiring, np.random.default_rng([*step.seed, part.start])
         images = step.batch.images(part).astype(self._precision, copy=False)
+        masks = draw_masks(program, len(labels), rng, step.dropout, step.progress)
+        find = self._whole.find_gradients if self._whole else partial(find_gradients, program)
+        logits, *gradients = map(np.asarray, find(weights, Lesson(to_tensor(images), to_tensor(targets), masks)))
         with np.errstate(invalid="ignore", over="ignore"):  # Divergence is reported once, by the caller.
-            logits, gradients = find_gradients(step.wiring, weights, images, loss_gradient, dropping)
-            return (
-                -float(np.vdot(targets, log_softmax(logits, -1))),
-                int(np.sum(logits.argmax(-1) == labels)),
-                gradients,
-            )
+            loss = -float(np.vdot(targets, log_softmax(logits, -1)))
+        return loss, int(np.sum(logits.argmax(-1) == labels)), dict(zip(program.weights, gradients, strict=True))
 
     def _tensors(self, program: Program) -> dict[str, Tensor]:
         return {name: to_tensor(view) for name, view in self._weights.take(program.weights).items()}

@@ -15,6 +15,7 @@ class Recipe(BaseModel):
     optimizer: Optimizer = "adam"
     max_rate: float = Field(0.015, gt=0)
     min_rate: float = Field(0.0001, ge=0)
+    schedule: Literal["cosine", "one-cycle"] = "cosine"  # of an architecture that trains alone
     period: float = Field(10, ge=0.01)  # passes over the data until the first restart
     period_growth: float = Field(2, ge=1)
     vector_rate: float = Field(1.0, ge=0)  # a factor on the word vectors' rate
@@ -37,6 +38,11 @@ class Recipe(BaseModel):
         while passes >= period:
             passes, period = passes - period, period * self.period_growth
         return cosine(self.max_rate, self.min_rate, passes / period)
+
+    def falling_rate(self, first: float, progress: float) -> float:
+        """From `first` down to `min_rate`, once. One cycle falls in a straight line."""
+        last = min(first, self.min_rate)
+        return cosine(first, last, progress) if self.schedule == "cosine" else first + (last - first) * progress
 
 
 class GridPoint(NamedTuple):

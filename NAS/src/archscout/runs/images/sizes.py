@@ -15,7 +15,7 @@ WIDTHS = (4, 8, 12, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 256,
 
 # Training on two cores takes about this long for a multiply-add and an activation, and in each step for a unit and
 # a weight.
-_MULTIPLY_ADD_SECONDS, _ACTIVATION_SECONDS, _UNIT_SECONDS, _WEIGHT_SECONDS = 4.2e-11, 1.6e-9, 8e-4, 2.5e-8
+_MULTIPLY_ADD_SECONDS, _ACTIVATION_SECONDS, _UNIT_SECONDS, _WEIGHT_SECONDS = 3.2e-11, 1.5e-9, 3e-4, 2.5e-8
 _PREDICTED_MULTIPLY_ADDS_PER_SECOND = 1.5e10  # on one core, with room to spare
 
 
@@ -34,11 +34,11 @@ class Sizing:
 
     settings: Settings
     shape: tuple[int, int, int]
-    classes: int
+    label_names: tuple[str, ...]
 
     def program(self, architecture: Architecture, width: int) -> Program:
         network = architecture.within(self.settings.network).model_copy(update={"width": width})
-        return image_space(architecture.space, network, self.shape, self.classes).program(architecture.genes)
+        return image_space(architecture.space, network, self.shape, len(self.label_names)).program(architecture.genes)
 
     def seconds(self, architecture: Architecture, width: int) -> float:
         """To train on one image."""
@@ -52,7 +52,7 @@ class Sizing:
             program = self.program(architecture, width).for_prediction
             return (
                 self.seconds(architecture, width) > seconds
-                or image_model_bytes([program] * members) > max_bytes
+                or image_model_bytes([program] * members, self.label_names) > max_bytes
                 or members * program.multiply_adds > latency * _PREDICTED_MULTIPLY_ADDS_PER_SECOND
             )
 

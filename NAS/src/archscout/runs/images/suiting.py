@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -17,8 +18,10 @@ from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, references
 from archscout.spaces.images import image_space
 from archscout.spaces.usage import unused_settings
+from archscout.training.recipe import Recipe
 
-_RECIPE = {"optimizer": "muon", "max_rate": 0.06, "min_rate": 0.0, "l2": 0.0, "label_smoothing": 0.1}
+_RECIPE = {"optimizer": "muon", "schedule": "one-cycle", "min_rate": 0.0, "l2": 0.0, "label_smoothing": 0.1}
+_MUON_RATE, _AT_STEPS = 0.1, 400
 # Short trainings rank architectures only roughly, so most of the time goes to the last one.
 _SHARES = {"search": 0.12, "refit": 0.85}
 _SHALLOW = {"macro": 6}  # the other spaces get one cell in each stack
@@ -40,20 +43,21 @@ def suit(
         "layers": _SHALLOW.get(given.space, 1),
         "stem_stride": int(np.clip(round(side / _FIRST_MAP), 1, 3)),
         # The full form's width doubles at every node, to hundreds of times the cell's own.
-        "form": "shareable" if given.space in ("flat", "hierarchical") else "full",
+        "form": "shareable" if given.space in ("flat", "hierarchical") and not given.preset else "full",
     }
     base: dict[str, Any] = {
         "network": {name: value for name, value in network.items() if name not in unused_settings(given.space)},
-        "training": _recipe(own) | {"batch_size": int(np.clip(count // _STEPS_IN_A_PASS // 16 * 16, 32, 128))},
+        "training": _RECIPE | {"batch_size": int(np.clip(count // _STEPS_IN_A_PASS // 16 * 16, 32, 128))},
         "shares": _SHARES,
         "images": {"size": shape[:2], "channels": shape[2]},
     }
-    sizing = Sizing(make_settings(base, own), shape, len(images.label_names))
+    sizing = Sizing(make_settings(base, own), shape, images.label_names)
     width, passes = _width_and_passes(sizing, architectures, count, side)
     width_is_open = not any("width" in own.get(section, {}) for section in ("network", "grid"))
     width = width if width_is_open else own.get("grid", {}).get("width", [given.network.width])[0]
     suited: dict[str, Any] = {
         "network": {"width": max(8, width // 16 * 8) if width_is_open else width},
+        "training": _rate(sizing.settings.training, passes * count / sizing.settings.training.batch_size),
         "images": {
             "shift": round(side / 10),
             "flip": _flips(given, data),
@@ -73,14 +77,15 @@ def suit(
     # A search's short trainings would favour weak regularisation, so only given architectures are tuned.
     rates = [recipe.max_rate, *([recipe.max_rate / 2, recipe.max_rate * 2] if tune and architectures else [])]
     grid = {"rate": rates, "width": width, "l2": recipe.l2}
-    rounds = {} if architectures else _rounds(Sizing(chosen, shape, sizing.classes), images)
+    rounds = {} if architectures else _rounds(replace(sizing, settings=chosen), images)
     return make_settings(base, suited, {"grid": grid}, rounds, own)
 
 
-def _recipe(own: dict[str, Any]) -> dict[str, Any]:
-    """Muon's rate would be wrong for another optimiser."""
-    others = {"adam": {"max_rate": 0.003}, "momentum": {"max_rate": 0.1, "l2": 2.5e-4}}
-    return _RECIPE | others.get(own.get("training", {}).get("optimizer"), {})
+def _rate(recipe: Recipe, steps: float) -> dict[str, float]:
+    """Muon's step is a share of a filter's norm, and a longer training wants a smaller one."""
+    if recipe.optimizer == "muon":
+        return {"max_rate": round(float(np.clip(_MUON_RATE * (_AT_STEPS / steps) ** (1 / 3), 0.01, _MUON_RATE)), 3)}
+    return {"max_rate": 0.003} if recipe.optimizer == "adam" else {"max_rate": 0.1, "l2": 2.5e-4}
 
 
 def _flips(given: Settings, data: SearchData) -> bool:
@@ -103,9 +108,9 @@ def _width_and_passes(sizing: Sizing, given: Sequence[Architecture], count: int,
 
 def _rounds(sizing: Sizing, images: ImageSet) -> dict[str, Any]:
     settings, train = sizing.settings, len(images.train)
-    space = image_space(settings.space, settings.search_network, sizing.shape, sizing.classes)
+    space = image_space(settings.space, settings.search_network, sizing.shape, len(sizing.label_names))
     drawn = space.decisions.uniform(5, np.random.default_rng(0))
-    searched = Sizing(settings.model_copy(update={"network": settings.search_network}), sizing.shape, sizing.classes)
+    searched = replace(sizing, settings=settings.model_copy(update={"network": settings.search_network}))
     architectures = (from_genes(settings.space, genes, settings.network) for genes in drawn)
     per_image = fmean(searched.seconds(each, settings.network.width) for each in architectures)
     if settings.evaluator == "stand-alone":

@@ -33,7 +33,7 @@ class ImageWorkshop(Workshop):
     def __init__(self, run: Run, inputs: Inputs) -> None:
         super().__init__(run, inputs)
         self._problem = self.prepared.preprocessing.shape, len(self.prepared.label_names)
-        self._sizing = Sizing(self.settings, *self._problem)
+        self._sizing = Sizing(self.settings, self._problem[0], self.prepared.label_names)
         self._program = lru_cache(16)(self._program_of)
 
     def bench(self, network: NetworkSettings, recipe: Recipe) -> ImageBench:
@@ -53,7 +53,9 @@ class ImageWorkshop(Workshop):
         return ImageParts(tuple(networks), mixture, images.label_names, images.preprocessing, images.standardisation)
 
     def estimated_bytes(self, members: Sequence[Candidate], ngrams: NgramModel | None) -> int:
-        return image_model_bytes([self._program(member).for_prediction for member in members])
+        return image_model_bytes(
+            [self._program(member).for_prediction for member in members], self.prepared.label_names
+        )
 
     def prediction_cost(self, candidate: Candidate) -> float:
         return self._program(candidate).for_prediction.multiply_adds
