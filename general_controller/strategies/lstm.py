@@ -13,7 +13,7 @@ from general_controller.strategies.policy import Policy, Weights
 _ADAM_DECAY = 0.999
 _ADAM_EPSILON = 1e-3
 
-_FAVOURITE_DRAWS = 256
+_FAVOURITE_DRAWS = 16  # few, as a valid one can take hundreds of draws
 _SMALLEST_SPREAD = 1e-9  # Rewards closer than this differ only by rounding.
 _LARGEST_LOGIT_LIMIT = 20  # Keeps the exponential of a logit far from overflow.
 

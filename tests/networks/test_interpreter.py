@@ -34,6 +34,7 @@ TARGETS = np.random.default_rng(0).random((6, 3), np.float32)
 BODIES = {
     "conv": Conv(5, (3, 3)),
     "strided": Conv(5, (1, 7), (1, 2)),
+    "larger than the map": Conv(5, (9, 4), (2, 1)),
     "dilated": Conv(5, (3, 3), dilation=2),
     **{f"depthwise {size}/{stride}": Depthwise(size, stride) for size, stride in ((3, 1), (5, 1), (5, 2), (7, 2))},
     "norm": Norm(),

@@ -1,6 +1,8 @@
 """Each kind of unit, compiled once forwards and once backwards, for any batch size and any number of channels."""
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from keras import ops
@@ -8,7 +10,7 @@ from keras import ops
 from archscout.networks.annotations import Tensor
 from archscout.networks.backend import compile_function, compile_kernel, is_being_traced, vector_jacobian_product
 from archscout.networks.symbols import Unit
-from archscout.networks.units import NORM_EPSILON, Add, Conv, Depthwise, LeadingChannels, Norm, Shift
+from archscout.networks.units import NORM_EPSILON, Add, Conv, Depthwise, LeadingChannels, Norm, Pair, Shift
 
 # XLA makes one pass over memory of a normalisation's several, but compiles anew for each shape. Below this many
 # numbers that does not pay. Convolutions are faster without it.
@@ -42,11 +44,11 @@ def compiled_kernels() -> int:
 def _kernel(
     function: Callable[..., Sequence[Tensor]], unit: Unit, weights: list[Tensor], tensors: list[Tensor]
 ) -> Callable[..., Sequence[Tensor]]:
+    flat, is_norm = partial(_with_flat_arguments, partial(function, unit), len(weights)), isinstance(unit, Norm)
+    if is_being_traced(tensors[0]):  # as part of a whole program, whose many steps repay any fusing
+        return _compiled.setdefault((function, unit, len(weights)), compile_function(flat)) if is_norm else flat
     shape = tuple(tensors[0].shape)
-    fused = isinstance(unit, Norm) and shape[0] * shape[1] * shape[2] * shape[3] >= _WORTH_FUSING
-    flat = partial(_with_flat_arguments, partial(function, unit), len(weights))
-    if is_being_traced(tensors[0]):  # as part of a whole program
-        return _compiled.setdefault((function, unit, len(weights)), compile_function(flat)) if fused else flat
+    fused = is_norm and math.prod(shape) >= _WORTH_FUSING
     # TensorFlow needs the whole shape of a dilated filter.
     exact = [tuple(weights[0].shape)] if isinstance(unit, Conv) and unit.dilation > 1 else []
     key = function, unit, len(weights), len(tensors), shape[1:-1], tensors[0].dtype, fused, *exact
@@ -90,12 +92,17 @@ def _backward(unit: Unit, weights: list[Tensor], *tensors: Tensor) -> list[Tenso
         return [ops.pad(upstream, [(0, 0), (1, 0), (1, 0), (0, 0)])[:, :-1, :-1]]
     if isinstance(unit, LeadingChannels):
         return [ops.concatenate([upstream, ops.zeros_like(inputs[0][..., unit.width :])], -1)]
+    # oneDNN takes twenty times as long to pad a map that is smaller than the filter.
+    pad_first = isinstance(unit, Conv) and unit.padding == "same" and min(inputs[0].shape[1:3]) < max(unit.size)
+
+    def output(*arrays: Tensor) -> Tensor:
+        own, sources = list(arrays[: len(weights)]), arrays[len(weights) :]
+        if isinstance(unit, Conv) and pad_first and unit.dilation == 1:
+            return _forward(replace(unit, padding="valid"), own, _padded(sources[0], unit.size, unit.stride))[0]
+        return _forward(unit, own, *sources)[0]
+
     # What the gradients do not need of the forward pass is pruned, which for a convolution is all of it.
-    gradients = vector_jacobian_product(
-        lambda *arrays: _forward(unit, list(arrays[: len(weights)]), *arrays[len(weights) :])[0],
-        [*weights, *inputs],
-        upstream,
-    )
+    gradients = vector_jacobian_product(output, [*weights, *inputs], upstream)
     if isinstance(unit, Depthwise) and unit.size > _FAST_COLUMNS:
         gradients[0] = _depthwise_gradient_in_bands(unit, weights[0], inputs[0], upstream)
     return gradients
@@ -130,18 +137,22 @@ def _pointwise_backward(kernel: Tensor, x: Tensor, upstream: Tensor) -> list[Ten
 
 def _depthwise_gradient_in_bands(unit: Depthwise, kernel: Tensor, x: Tensor, upstream: Tensor) -> Tensor:
     """The filter's gradient, a few of its columns at a time."""
-    spans = [(places - 1) * unit.stride for places in upstream.shape[1:3]]
-    padding = [max(span + unit.size - length, 0) for span, length in zip(spans, x.shape[1:3], strict=True)]
-    padded = ops.pad(x, [(0, 0), *((total // 2, total - total // 2) for total in padding), (0, 0)])
+    padded, span = _padded(x, (unit.size,) * 2, (unit.stride,) * 2), (upstream.shape[2] - 1) * unit.stride
 
     def band(first: int) -> Tensor:
         columns = kernel[:, first : first + _FAST_COLUMNS]
-        seen = padded[:, :, first : first + spans[1] + columns.shape[1]]
+        seen = padded[:, :, first : first + span + columns.shape[1]]
         return vector_jacobian_product(
             lambda part: ops.depthwise_conv(seen, ops.cast(part, x.dtype), unit.stride, "valid"), [columns], upstream
         )[0]
 
     return ops.concatenate([band(first) for first in range(0, unit.size, _FAST_COLUMNS)], 1)
+
+
+def _padded(x: Tensor, size: Pair, stride: Pair) -> Tensor:
+    """As "same" pads it."""
+    totals = (max(k - 1 - (length - 1) % s, 0) for length, k, s in zip(x.shape[1:3], size, stride, strict=True))
+    return ops.pad(x, [(0, 0), *((total // 2, total - total // 2) for total in totals), (0, 0)])
 
 
 def _over_places(reduce: Callable[..., Tensor], x: Tensor) -> Tensor:
