@@ -41,7 +41,7 @@ def test_with_copied_weights_the_shared_network_equals_the_fixed_one(space):
     program, rows = bench.wire(genes), np.arange(7)
     (shared,) = bench.shared_logits([program], rows, seed=0)
 
-    moments = bench.trainer.moments(program, bench._samples(bench.prepared.train, bench.SHARED_SAMPLE, 0))
+    moments = bench.trainer.moments(program, bench._sample(bench.prepared.train, bench.SHARED_SAMPLE, 0))
     weights, fixed = bench.trainer.named_weights(program) | moments, bench.space.fixed_network(genes)
     for layer in fixed.layers:
         layer.set_weights([weights[f"{layer.name}/{weight.name}"] for weight in layer.weights])
@@ -54,7 +54,7 @@ def test_new_architectures_compile_nothing_and_touch_only_their_own_weights():
     bench = small_bench("macro")
     shared, architectures = SharedWeights(bench, 0), drawn(bench, 45)
     list(shared.train(architectures[:40]))
-    compiled = kernels.compiled_kernels()
+    compiled = len(kernels._compiled)
     others = bench.wire(architectures[0])
     unused = others.weights.keys() - bench.wire(architectures[40]).weights.keys()
     before = bench.trainer.named_weights(others)
@@ -62,7 +62,7 @@ def test_new_architectures_compile_nothing_and_touch_only_their_own_weights():
     changed = {name for name, now in bench.trainer.named_weights(others).items() if (now != before[name]).any()}
     assert unused and changed and not changed & unused
     list(shared.train(architectures[41:]))
-    assert kernels.compiled_kernels() == compiled
+    assert len(kernels._compiled) == compiled
 
 
 def test_shared_weights_go_on_exactly_from_their_state_in_two_lanes():

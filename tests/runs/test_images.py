@@ -11,7 +11,12 @@ import yaml
 from PIL import Image
 
 import archscout
+from archscout import api
 from archscout.errors import UserError
+from archscout.runs import refit
+from archscout.runs.candidates import Candidate
+from archscout.runs.folder import Run
+from archscout.runs.limits import Limits
 from archscout.runs.modalities import open_workshop
 from archscout.runs.opening import open_run
 from archscout.runs.settings import make_settings
@@ -40,6 +45,12 @@ def photos(tmp_path_factory):
 @pytest.fixture(scope="module")
 def result(photos, tmp_path_factory):
     return archscout.search(photos, settings=QUICK, max_size="120kB", out=tmp_path_factory.mktemp("runs") / "run")
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    np.savez(path := tmp_path_factory.mktemp("arrays") / "many.npz", *tinted(3000, side=32))
+    return path
 
 
 def opened(folder, data="demo-images", **settings):
@@ -79,6 +90,50 @@ def test_arrays_train_a_given_architecture_of_another_space(tmp_path):
     assert archscout.evaluate(found["model"], (fresh, LABELS[truth]))["accuracy"] > 0.8
 
 
+def test_a_failed_delivery_keeps_the_training_and_a_run_passes_its_depth_on(photos, tmp_path, monkeypatch):
+    def no_room(*_):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(refit, "deliver", no_room)
+        archscout.train(
+            photos, arch="01, 12, conv1x1", layers=2, width=4, settings={"retrain.passes": 1}, out=tmp_path / "a"
+        )
+    assert archscout.resume(tmp_path / "a")["architecture"].split() == ["01", "12", "conv1x1"]
+    assert len(Run(tmp_path / "a").entries("refitted")) == 1
+    assert not list((tmp_path / "a" / "checkpoint").glob("refitted*"))
+    assert Run(tmp_path / "a").settings.architectures == ("01, 12, conv1x1",)
+    assert opened(tmp_path / "b", architectures=str(tmp_path / "a"))[0].settings.network.layers == 2
+
+
+def test_a_given_width_overrides_a_stored_runs_equal_cost(result):
+    settings, _ = api._settings(Path(result["run"], "settings.yml"), None, {"width": 12})
+    assert (settings.grid.width, settings.retrain.equal_cost) == ((12,), False)
+
+
+def test_a_candidate_that_is_too_slow_is_narrowed(tmp_path, monkeypatch):
+    shop = open_workshop(*opened(tmp_path, max_latency="1ms"))
+    monkeypatch.setattr(Limits, "_measure", lambda _, members: 0.001 * members[0].point.width / 12)
+    resnet = read_architecture("resnet")
+    wide = Candidate("resnet", resnet, shop.grid_points(resnet)[0]._replace(width=32))
+    assert [each.point.width for each in Limits(shop, None).admitted([wide])] == [8]
+
+
+def test_more_runs_do_not_change_the_model_without_a_time_limit(many, tmp_path):
+    one, five = (opened(tmp_path / str(runs), many, architectures="resnet", runs=runs)[0].settings for runs in (1, 5))
+    assert (one.grid, one.retrain) == (five.grid, five.retrain)
+
+
+def test_a_size_limit_leaves_a_light_cell_its_width_and_adds_passes(many, tmp_path):
+    free, limited = (
+        open_workshop(*opened(tmp_path / size, many, time="5m", max_size=size)) for size in ("1GB", "150kB")
+    )
+    resnet, light = map(read_architecture, ("resnet", "direct"))
+    assert limited.grid_points(resnet)[0].width < free.grid_points(resnet)[0].width
+    assert limited.grid_points(light)[0].width == free.grid_points(light)[0].width
+    assert limited.settings.retrain.passes > free.settings.retrain.passes
+
+
 def test_digits_are_not_flipped_whether_named_or_ones_own(tmp_path):
     from sklearn.datasets import load_digits
 
@@ -88,9 +143,8 @@ def test_digits_are_not_flipped_whether_named_or_ones_own(tmp_path):
         assert not opened(tmp_path / str(number), data)[0].settings.images.flip
 
 
-def test_more_time_buys_width_and_passes(tmp_path):
-    np.savez(tmp_path / "many.npz", **dict(zip("xy", tinted(3000, side=32), strict=True)))
-    short, long = (opened(tmp_path / time, tmp_path / "many.npz", time=time)[0].settings for time in ("2m", "20m"))
+def test_more_time_buys_width_and_passes(many, tmp_path):
+    short, long = (opened(tmp_path / time, many, time=time)[0].settings for time in ("2m", "20m"))
     assert short.grid.width < long.grid.width
     assert short.retrain.passes < long.retrain.passes
 

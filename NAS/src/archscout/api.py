@@ -15,6 +15,7 @@ from archscout.runs.opening import load_inputs, open_run
 from archscout.runs.settings import Settings, make_settings
 from archscout.runs.settings_file import read_settings_file
 from archscout.runs.showing import show as show
+from archscout.spaces.architectures import listed_architectures
 
 _SETTING_OF_OPTION = {
     "layers": "network.layers",
@@ -67,8 +68,8 @@ def train(
 
     `grid` tunes the hyper-parameters on validation first. A grid in the settings is always tried.
     """
-    if isinstance(arch, str) and not Path(arch).exists():
-        arch = [name.strip() for name in arch.split(",")]
+    if isinstance(arch, str):
+        arch = listed_architectures(arch)
     chosen, out = _settings(config, settings, {"data": data, "architectures": arch, **options})
     if not chosen.architectures:
         raise UserError("Name what to train with --arch: a built-in name, a run folder, a file, or several.")
@@ -97,6 +98,8 @@ def _settings(
         value = named[split]
         named[split] = fspath(value) if isinstance(value, str | PathLike) else store_in_memory_data(value)
     layers = [read_settings_file(Path(config)) if config else {}, dict(settings or {}), named]
+    if "grid.width" in named and isinstance(stored := layers[0].get("retrain"), dict):
+        stored.pop("equal_cost", None)
     outs = [out for layer in layers if (out := layer.pop("out", None))]
     return make_settings(*layers), Path(str(outs[-1])).expanduser() if outs else None
 

@@ -19,7 +19,6 @@ from archscout.training.recipe import Recipe
 from general_controller.decisions import Genes
 
 _MOST_SCORED_IMAGES = 1000
-_AT_ONCE = 64
 _STEPS_WORTH_COMPILING = 100
 
 
@@ -56,7 +55,8 @@ class ImageBench(Bench):
         self.trainer.start_anew(seed, wiring if steps >= _STEPS_WORTH_COMPILING else None)
 
     def compile(self) -> None:
-        """Each kind of unit compiles in a moment, when it is first met."""
+        """Shared weights have nothing to compile ahead: a kind of unit takes a moment, when it is first met."""
+        self.trainer.compile(next(self.one_pass(self.prepared.train, 0, 0)))
 
     def one_pass(self, examples: Pictures, seed: int, number: int) -> Iterator[ImageBatch]:
         """The last batch is filled up from the start of the order, so that all have one size."""
@@ -75,28 +75,28 @@ class ImageBench(Bench):
         return rng.permutation(len(self.prepared.validation))[:_MOST_SCORED_IMAGES]
 
     def shared_logits(self, wirings: Iterable[Program], rows: NDArray[np.int64], seed: int) -> Iterator[Logits]:
-        samples = self._samples(self.prepared.train, self.SHARED_SAMPLE, seed)
-        return (self._logits(program, samples, rows) for program in wirings)
+        sample = self._sample(self.prepared.train, self.SHARED_SAMPLE, seed)
+        return (self._logits(program, sample, rows) for program in wirings)
 
     def validation_logits(self, wiring: Program, examples: Pictures, seed: int) -> Logits:
-        samples = self._samples(examples, self.VALIDATION_SAMPLE, seed)
-        return self._logits(wiring, samples, np.arange(len(self.prepared.validation)))
+        sample = self._sample(examples, self.VALIDATION_SAMPLE, seed)
+        return self._logits(wiring, sample, np.arange(len(self.prepared.validation)))
 
     def trained(self, wiring: Program, genes: Genes, examples: Pictures, seed: int) -> TrainedImageNetwork:
         program, trainer = wiring.for_prediction, self.trainer
-        moments = trainer.moments(program, self._samples(examples, self.FINAL_SAMPLE, seed))
+        moments = trainer.moments(program, self._sample(examples, self.FINAL_SAMPLE, seed))
         return TrainedImageNetwork(*self._description, genes, *self._problem, trainer.named_weights(program) | moments)
 
-    def _logits(self, program: Program, samples: list[Floats], rows: NDArray[np.int64]) -> Logits:
-        validation = self.prepared.validation
-        batch = ImageBatch(lambda part: self._standardised(validation.take(rows[part])), validation.labels[rows])
-        return self.trainer.logits(program, self.trainer.moments(program, samples), batch, _AT_ONCE)
+    def _logits(self, program: Program, sample: ImageBatch, rows: NDArray[np.int64]) -> Logits:
+        moments = self.trainer.moments(program, sample)
+        return self.trainer.logits(program, moments, self._plain(self.prepared.validation, rows))
 
-    def _samples(self, examples: Pictures, count: int, seed: int) -> list[Floats]:
+    def _sample(self, examples: Pictures, count: int, seed: int) -> ImageBatch:
         """Unaugmented, like the images that the statistics will serve."""
-        rows = np.random.default_rng([seed, SCORING_STREAM]).permutation(len(examples))[:count]
-        size = min(_AT_ONCE, len(rows))
-        return [self._standardised(examples.take(part)) for part in rows[: len(rows) // size * size].reshape(-1, size)]
+        return self._plain(examples, np.random.default_rng([seed, SCORING_STREAM]).permutation(len(examples))[:count])
+
+    def _plain(self, examples: Pictures, rows: NDArray[np.int64]) -> ImageBatch:
+        return ImageBatch(lambda part: self._standardised(examples.take(rows[part])), examples.labels[rows])
 
     def _augmented(self, examples: Pictures, rows: NDArray[np.int64], seed: list[int], part: slice) -> Floats:
         rng, fill = np.random.default_rng([*seed, part.start]), self.prepared.standardisation.mean

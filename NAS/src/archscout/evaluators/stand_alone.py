@@ -16,6 +16,7 @@ _WARM_UP_SHARE = 0.05
 class Training:
     """The rate rises briefly, and then falls over `passes`, or sooner if `seconds` run out first.
 
+    `likely_passes` is how many those seconds should do for, which tells what is worth compiling.
     It takes the bench's weights over, so only the latest training on a bench can go on.
     """
 
@@ -28,10 +29,11 @@ class Training:
         passes: float,
         seed: int,
         seconds: float = math.inf,
+        likely_passes: float = math.inf,
     ) -> None:
         self._bench, self._genes, self._point, self._examples, self._seed = bench, genes, point, examples, seed
         self._wiring = bench.wire(genes)
-        bench.hold_alone(self._wiring, seed, passes * len(examples) / bench.recipe.batch_size)
+        bench.hold_alone(self._wiring, seed, min(passes, likely_passes) * len(examples) / bench.recipe.batch_size)
         bench.compile()
         self._batches = chain.from_iterable(bench.one_pass(examples, seed, number) for number in count())
         self._work_in_a_pass = bench.work(examples)

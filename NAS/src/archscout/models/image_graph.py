@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from archscout.models.graph import Input, JointGraph
 from archscout.models.parts import ImageParts
 from archscout.networks.annotations import Tensor
-from archscout.networks.units import Drop, Norm
+from archscout.networks.symbols import Symbol
 from archscout.spaces.trained import TrainedImageNetwork
 
 _PROBES = 3
@@ -29,16 +29,10 @@ class ImageGraph(JointGraph[ImageParts]):
 
 def _logits(network: TrainedImageNetwork, images: Tensor) -> Tensor:
     """The units applied to constant weights. Building Keras layers would take as long again as the whole export."""
-    program = network.program.for_prediction
-    last_reader = {source: step for step in program.steps for source in step.inputs}
-    values = {program.source: images}
-    for step in program.steps:
-        unit, inputs = step.made_by, [values[source] for source in step.inputs]
-        statistics = [f"{step.name}/moving_{name}" for name in ("mean", "variance")] if isinstance(unit, Norm) else []
-        weights = [network.weights[name] for name in (*program.weights_of[step], *statistics)]
-        values[step] = inputs[0] if isinstance(unit, Drop) else unit.apply(weights, *inputs)
-        # The maps of a deep network on large images would take gigabytes together.
-        for source in set(step.inputs):
-            if last_reader[source] is step:
-                del values[source]
-    return values[program.heads[0][0]]
+    program = network.program
+
+    def apply(step: Symbol, inputs: list[Tensor]) -> Tensor:
+        names = *program.weights_of[step], *program.moments_of(step)
+        return step.made_by.apply([network.weights[name] for name in names], *inputs)
+
+    return program.walk(images, apply)

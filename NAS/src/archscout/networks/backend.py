@@ -46,8 +46,15 @@ def compile_kernel(
     with _TRACING:
         traced = tf.function(lambda *arrays: function(*arrays), jit_compile=fused, autograph=False)
         concrete = traced.get_concrete_function(*specs)
-    # The public call checks its arguments against the signature, which takes longer than a small kernel does.
-    return lambda *arrays: concrete._inference_function.call_flat(*arrays)
+
+    def call(*arrays: Any) -> Sequence[Any]:
+        try:
+            # The public call checks its arguments against the signature, which takes longer than a small kernel does.
+            return concrete._inference_function.call_flat(*arrays)
+        except tf.errors.ResourceExhaustedError as error:
+            raise MemoryError from error
+
+    return call
 
 
 def is_being_traced(array: Any) -> bool:

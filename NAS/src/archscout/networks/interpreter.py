@@ -4,7 +4,7 @@ For a long training, `WholeProgram` traces the same walk once, which saves a cal
 """
 
 import threading
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,10 +17,9 @@ from archscout.networks.backend import compile_kernel, to_tensor
 from archscout.networks.kernels import backward, forward
 from archscout.networks.program import Program
 from archscout.networks.symbols import Symbol
-from archscout.networks.units import Add, Drop, Norm
+from archscout.networks.units import Add, Drop
 
 Floats = NDArray[np.float32]
-MOMENTS = "moving_mean", "moving_variance"  # as Keras names them
 
 
 class Lesson(NamedTuple):
@@ -33,23 +32,16 @@ class Lesson(NamedTuple):
 
 def predict(program: Program, weights: Mapping[str, Tensor], images: NDArray) -> tuple[Floats, dict[str, Tensor]]:
     """The logits, and the moments of each normalisation that `weights` has none for. Those use the batch's own."""
-    program = program.for_prediction
-    values, measured = {program.source: to_tensor(images)}, dict[str, Tensor]()
-    readers = Counter(source for step in program.steps for source in step.inputs)
-    for step in program.steps:
-        inputs = [values[source] for source in step.inputs]
-        if isinstance(step.made_by, Drop):
-            values[step] = inputs[0]
-        else:
-            moments = [f"{step.name}/{name}" for name in MOMENTS] if isinstance(step.made_by, Norm) else []
-            own = [weights[name] for name in (*program.weights_of[step], *moments) if name in weights]
-            values[step], *found = forward(step.made_by, own, inputs)
-            measured.update(zip(moments, found, strict=False))
-        for source in step.inputs:
-            readers[source] -= 1
-            if not readers[source]:
-                del values[source]
-    return np.asarray(values[program.heads[0][0]]).astype(np.float32), measured
+    measured: dict[str, Tensor] = {}
+
+    def apply(step: Symbol, inputs: list[Tensor]) -> Tensor:
+        moments = program.moments_of(step)
+        own = [weights[name] for name in (*program.weights_of[step], *moments) if name in weights]
+        output, *found = forward(step.made_by, own, inputs)
+        measured.update(zip(moments, found, strict=False))
+        return output
+
+    return np.asarray(program.walk(to_tensor(images), apply)).astype(np.float32), measured
 
 
 def find_gradients(program: Program, weights: Mapping[str, Tensor], lesson: Lesson) -> list[Tensor]:

@@ -37,10 +37,6 @@ def backward(
     return gradients[:count], gradients[count:]
 
 
-def compiled_kernels() -> int:
-    return len(_compiled)
-
-
 def _kernel(
     function: Callable[..., Sequence[Tensor]], unit: Unit, weights: list[Tensor], tensors: list[Tensor]
 ) -> Callable[..., Sequence[Tensor]]:

@@ -1,9 +1,10 @@
 """One architecture as its units in running order, with what it costs and its form in Keras."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import keras
 import numpy as np
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 
 from archscout.networks.graph import in_running_order
 from archscout.networks.symbols import Symbol, Weight
-from archscout.networks.units import WithAuxiliary
+from archscout.networks.units import Drop, Norm, WithAuxiliary
+
+MOMENTS = "moving_mean", "moving_variance"  # of a normalisation, as Keras names them
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,16 +78,31 @@ class Program:
         """How many numbers the steps make of one example."""
         return _total(step.shape for step in self.steps)
 
-    def keras_model(self, weights: Mapping[str, NDArray[np.float32]] | None = None) -> keras.Model:
-        """From standardised images to logits. `weights` include each `moving_mean` and `moving_variance`."""
-        program = self.for_prediction
-        values = {self.source: keras.Input(self.source.shape, name="images")}
-        for step in program.steps:
+    def moments_of(self, step: Symbol) -> list[str]:
+        return [f"{step.name}/{name}" for name in MOMENTS] if isinstance(step.made_by, Norm) else []
+
+    def walk(self, images: Any, apply: Callable[[Symbol, list[Any]], Any], dropping: bool = False) -> Any:
+        """The logits, where `apply(step, inputs)` gives a step's output. Each is let go once it has been read."""
+        steps, values = self.for_prediction.steps, {self.source: images}
+        last_reader = {source: step for step in steps for source in step.inputs}
+        for step in steps:
             inputs = [values[source] for source in step.inputs]
-            values[step] = inputs if len(inputs) > 1 else inputs[0]
+            values[step] = apply(step, inputs) if dropping or not isinstance(step.made_by, Drop) else inputs[0]
+            for source in {source for source in step.inputs if last_reader[source] is step}:
+                del values[source]
+        return values[self.heads[0][0]]
+
+    def keras_model(self, weights: Mapping[str, NDArray[np.float32]] | None = None) -> keras.Model:
+        """From standardised images to logits. `weights` include the moments."""
+
+        def through_layers(step: Symbol, inputs: list[Any]) -> Any:
+            x = inputs if len(inputs) > 1 else inputs[0]
             for layer in step.made_by.layers(step.name, *shapes_into(step)):
-                values[step] = layer(values[step])
-        model = keras.Model(values[self.source], values[self.heads[0][0]])
+                x = layer(x)
+            return x
+
+        images = keras.Input(self.source.shape, name="images")
+        model = keras.Model(images, self.walk(images, through_layers, dropping=True))
         for layer in model.layers if weights else []:
             for weight in layer.weights:
                 weight.assign((weights or {})[f"{layer.name}/{weight.name}"])

@@ -92,5 +92,8 @@ def first_architectures(run: Run) -> dict[str, Architecture]:
         for name, row in islice(genes.items(), _MOST_CANDIDATES)
     )
     # What the search found has to beat the space's usual architecture, if it has one.
-    usual = [each for each in islice(references(settings.space, settings.network).items(), 1) if each[1] != best[1]]
-    return dict([best, *usual, *others])
+    usual = islice(references(settings.space, settings.network).items(), 1)
+    names: dict[Architecture, str] = {}
+    for name, architecture in (best, *usual, *others):
+        names.setdefault(architecture, name)
+    return {name: architecture for architecture, name in names.items()}

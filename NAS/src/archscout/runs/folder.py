@@ -106,6 +106,10 @@ class Run:
     def save_checkpoint(self, name: str, facts: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         save_arrays(self.path / "checkpoint" / f"{name}.npz", facts, arrays)
 
+    def discard_checkpoints(self, pattern: str) -> None:
+        for path in (self.path / "checkpoint").glob(f"{pattern}.npz"):
+            path.unlink()
+
     def load_checkpoint(self, name: str) -> tuple[dict[str, Any], dict[str, Any]] | None:
         return load_arrays(self.path / "checkpoint" / f"{name}.npz")
 

@@ -57,7 +57,7 @@ class Limits:
         while len(slow) < 2 * _MOST_MISSES and (candidate := next(waiting, None)):
             if not self._small_enough([candidate]):
                 large.append(candidate)
-            elif self._fast_enough([candidate]):
+            elif self._fast_enough([candidate := self._narrowed_if_slow(candidate)]):
                 found = True
                 yield candidate
             else:
@@ -82,6 +82,14 @@ class Limits:
         if (limit := self._settings.latency_limit) is None:
             return True
         return sum(map(self._latency_of, members)) <= _LATENCY_MARGIN * limit
+
+    def _narrowed_if_slow(self, candidate: Candidate) -> Candidate:
+        while not self._fast_enough([candidate]):
+            share = _LATENCY_MARGIN * (self._settings.latency_limit or math.inf) / self._latency_of(candidate)
+            if (narrower := self._shop.narrowed(candidate, share)) is None:
+                break
+            candidate = narrower
+        return candidate
 
     def _latency_of(self, candidate: Candidate) -> float:
         if (key := (candidate.architecture, candidate.point.width)) not in self._latencies:

@@ -3,6 +3,7 @@
 import os
 import time
 from pathlib import Path
+from typing import Any
 
 from archscout.data.datasets import data_kind, fetch_data, load_search_data
 from archscout.data.vectors import check_vectors
@@ -14,9 +15,10 @@ from archscout.runs.quantities import format_duration
 from archscout.runs.settings import Settings, make_settings, with_space
 from archscout.runs.settings_file import with_absolute_paths
 from archscout.spaces.architecture import Architecture
-from archscout.spaces.architectures import is_published, published_name, read_architecture
+from archscout.spaces.architectures import is_a_path, is_published, published_name, read_architecture
 
 _QUICK_PREPARATION_SECONDS = 30
+_LONGEST_NAME = 60  # A notation stands for itself.
 
 
 def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run, Inputs, float]:
@@ -27,6 +29,7 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
         raise UserError(f"Delivering a model needs TensorFlow, but KERAS_BACKEND is {backend}. Unset it.")
     architectures = _read_architectures(given)
     given = with_space(given, _space_for(given, architectures))
+    given = make_settings({"network": _shape_in_their_runs(given)}, given.model_dump(exclude_unset=True))
     modality = MODALITIES[given.kind]
     fetch_data(given.source)
     reading = time.time()
@@ -82,9 +85,16 @@ def _space_for(given: Settings, architectures: dict[str, Architecture]) -> str:
     return space
 
 
+def _shape_in_their_runs(settings: Settings) -> dict[str, Any]:
+    """A cell's notation does not say how many were stacked, or in which form. The run that it comes from does."""
+    runs = (Run(Path(name).expanduser()) for name in settings.architectures or () if is_a_path(name, Path()))
+    stored = [run.settings.in_use()["network"] for run in runs if run.exists() and run.settings.kind == "images"]
+    return {name: stored[0][name] for name in ("layers", "form") if stored and name in stored[0]}
+
+
 def _read_architectures(settings: Settings) -> dict[str, Architecture]:
     """Later stages tell architectures apart by name, so names that are alike get their place in the list added."""
     given = settings.architectures or ()
-    short = [published_name(name) if is_published(name) else Path(name).name for name in given]
+    short = [published_name(name) if is_published(name) else Path(name).name[:_LONGEST_NAME] for name in given]
     names = [f"{name} ({place})" if short.count(name) > 1 else name for place, name in enumerate(short, 1)]
     return {name: read_architecture(each, space=settings.named_space) for name, each in zip(names, given, strict=True)}

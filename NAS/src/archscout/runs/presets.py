@@ -11,12 +11,16 @@ PUBLISHED_POINT = GridPoint(rate=0.002, width=256, dropout=1.0, l2=5e-7)
 _PLAIN = {"schedule": "cosine", "label_smoothing": 0.0}
 # Batch size and l2 in the search, then the final network's width, batch size and passes.
 _ENAS = {"macro": (128, 1.25e-4, 96, 100, 310), "micro": (160, 5e-5, 36, 144, 630)}
+_ENAS_CONTROLLERS = {
+    "macro": {"batch": 20, "learning_rate": 0.001, "logit_limit": 1.5},
+    "micro": {"batch": 10, "learning_rate": 0.0035, "logit_limit": 1.1},
+}
 
 
 def preset_for(space: str, data: str, window: int) -> dict[str, Any]:
     if space == "text":
         return _textnas(data, window)
-    images = {"shift": 4, "padding": "zeros", "cutout": 0}
+    images = {"shift": 4, "padding": "zeros", "cutout": 0, "validation_share": 1.0}
     common = {"network": PUBLISHED_SIZES[space].model_dump(exclude_unset=True), "images": images}
     return common | (_enas(space) if space in _ENAS else _deep_architect(space))
 
@@ -53,4 +57,5 @@ def _enas(space: str) -> dict[str, Any]:
         "training": {"optimizer": "momentum", "batch_size": batch_size, "l2": l2, **_PLAIN, **schedule},
         "retrain": {"batch_size": final_batch_size, "passes": passes, "shortlist": 1, "joint": 1},
         "grid": {"width": width},
+        "controller": {"bias_rate": 0.0, "baseline_decay": 0.99, "normalise": False, **_ENAS_CONTROLLERS[space]},
     }

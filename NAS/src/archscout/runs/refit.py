@@ -13,6 +13,7 @@ from archscout.runs.folder import save_arrays
 from archscout.runs.limits import Limits
 from archscout.runs.text.linear import NgramPath
 from archscout.runs.workshop import Workshop
+from archscout.spaces.trained import network_from_stored
 
 # A training that got through less than this share of its passes is worth a word.
 _SHORT_SHARE = 0.6
@@ -47,6 +48,7 @@ def refit(
     _keep_weights(shop, networks, final_ngrams)
     for repeat in range(1, settings.runs):
         write(train(members, repeat), mixture, repeat)
+    shop.run.discard_checkpoints("refitted-*")
 
     described = [{"kind": "network", **member.candidate.as_json()} for member in members]
     described += [{"kind": "ngrams", "name": "n-grams"}] if ngrams else []
@@ -71,6 +73,12 @@ def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline
             networks.append(member.network)
             done.append(member.passes)
             continue
+        # Kept until the stage ends, so that a failed delivery does not cost the training.
+        checkpoint, facts = f"refitted-{repeat}-{index}", {"candidate": member.candidate.as_json()}
+        if (kept := shop.run.load_checkpoint(checkpoint)) and kept[0]["candidate"] == facts["candidate"]:
+            networks.append(network_from_stored(kept[0]["network"], kept[1]))
+            done.append(kept[0]["passes"])
+            continue
         costs = [shop.training_seconds(later.candidate, examples, passes) for later in members[index:]]
         seconds = (deadline - time.time() - shop.compiling_seconds(member.candidate)) * costs[0] / sum(costs)
         # Members with seeds of their own make different mistakes, which is what joining them gains from.
@@ -79,6 +87,8 @@ def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline
         shop.advance(training, member.candidate)
         networks.append(training.network())
         done.append(training.passes)
+        about_network, arrays = networks[-1].stored()
+        shop.run.save_checkpoint(checkpoint, facts | {"passes": training.passes, "network": about_network}, arrays)
         figures = {"run": repeat + 1, "seed": seed, "passes": training.passes, "seconds": training.seconds}
         shop.run.journal().add("refitted", name=member.candidate.name, **figures)
     if min(done) < _SHORT_SHARE * passes and not repeat:

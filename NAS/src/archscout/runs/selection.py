@@ -65,7 +65,9 @@ class Selection:
             if time.time() + self.seconds_for(candidate, passes) > deadline:
                 break
         if not self.trained:
-            raise DivergedError("Training diverged for every architecture of the shortlist. Lower grid.rate.")
+            raise DivergedError(
+                "Training diverged or ran out of memory for every architecture shortlisted. Lower grid.rate or --width."
+            )
 
     def grid(self, leader: Trained, deadline: float) -> int:
         """Try the points nearest to the best so far first, as time may not do for all. Gives how many were tried."""
@@ -89,6 +91,8 @@ class Selection:
             self._train(stage, candidate, passes, seconds, may_drop)
         except DivergedError:
             self._shop.run.note(f"Training {candidate.name} diverged at the rate {candidate.point.rate}.")
+        except MemoryError:
+            self._shop.run.note(f"Memory ran out in training {candidate.name} at the width {candidate.point.width}.")
 
     def _train(self, stage: str, candidate: Candidate, passes: float, seconds: float, may_drop: bool = False) -> None:
         shop, dropped, early_loss = self._shop, False, None

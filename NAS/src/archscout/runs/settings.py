@@ -277,9 +277,8 @@ class Settings(_Section):
     def source(self) -> Source:
         columns = Columns(self.text, self.label, self.group, self.encoding)
         pixels = _PIXELS_PER_SECOND * (self.seconds or PATIENCE_SECONDS)
-        return Source(
-            self.data, columns, self.valid, self.test, ImageRequest(self.images.size, self.images.channels, pixels)
-        )
+        images = ImageRequest(self.images.size, self.images.channels, pixels)
+        return Source(self.data, columns, self.valid, self.test, images, self.kind if self.named_space else None)
 
 
 def make_settings(*layers: Mapping[str, Any]) -> Settings:

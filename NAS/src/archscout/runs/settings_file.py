@@ -10,7 +10,7 @@ import yaml
 from archscout.data.datasets import NO_TEST, is_named
 from archscout.data.vectors import is_vector_path
 from archscout.errors import UserError
-from archscout.spaces.architectures import is_published
+from archscout.spaces.architectures import is_a_path
 
 
 def read_settings_file(path: Path) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def with_absolute_paths(settings: dict[str, Any], base: Path) -> dict[str, Any]:
         "valid": lambda _: True,
         "test": lambda name: name.lower() != NO_TEST,
         "vectors": lambda name: is_vector_path(name, base),
-        "architectures": lambda name: not is_published(name),
+        "architectures": lambda name: is_a_path(name, base),
     }
 
     def absolute(name: str, value: Any) -> Any:

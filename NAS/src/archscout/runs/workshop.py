@@ -69,7 +69,8 @@ class Workshop(ABC):
     def start(self, candidate: Candidate, examples: Split, passes: float, seed: int, seconds: float) -> Training:
         """It ends within `seconds`, compiling aside."""
         bench, genes = self.bench_for(candidate), candidate.architecture.genes
-        return Training(bench, genes, candidate.point, examples, passes, seed, max(seconds, 0.5))
+        likely_passes = seconds / self.training_seconds(candidate, examples, 1)
+        return Training(bench, genes, candidate.point, examples, passes, seed, max(seconds, 0.5), likely_passes)
 
     def advance(
         self, training: Training, candidate: Candidate, to: float = 1.0, unless: Callable[[], bool] | None = None
@@ -102,6 +103,10 @@ class Workshop(ABC):
 
     def linear_path(self, seconds: float | None) -> "NgramPath | None":
         """A linear member for the model, if the modality has one."""
+        return None
+
+    def narrowed(self, candidate: Candidate, share: float) -> Candidate | None:
+        """The candidate at about this share of its cost, if its width is ours to lower."""
         return None
 
     def about_delivery(self, delivered: Delivered) -> dict[str, Any]:

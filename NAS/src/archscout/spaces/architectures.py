@@ -52,7 +52,7 @@ def read_architecture(name: str, window: int | None = None, space: str | None = 
         elif located := _locate(name):
             origin = str(located[0])
             architecture = _from_text(_contents(located[0]), located[1], window, space)
-        elif apparent_space(name) or re.fullmatch(r"\{.*|[-\d\s,;\[\]]+", name, re.DOTALL):
+        elif _looks_like_notation(name):
             origin = repr(name[:80])
             architecture = _from_text(name, None, window, space)
         else:
@@ -87,6 +87,18 @@ def is_published(name: str) -> bool:
     return bool(named(name))
 
 
+def is_a_path(name: str, base: Path) -> bool:
+    """Whether it is meant for a file or a folder, there or not, when it is given in `base`."""
+    return not is_published(name) and (_exists(str(base / name)) or not _looks_like_notation(name))
+
+
+def listed_architectures(names: str) -> list[str]:
+    """Commas set architectures apart, unless they belong to a file's name or to one notation."""
+    parts = [part.strip() for part in names.split(",")]
+    one_notation = _looks_like_notation(names) and not any(is_published(part) or _exists(part) for part in parts)
+    return [names] if one_notation or _exists(names) else parts
+
+
 def published_name(name: str, space: str | None = None) -> str:
     """Its usual spelling."""
     found = named(name, space)
@@ -102,14 +114,22 @@ def references(space: str, settings: NetworkSettings) -> dict[str, Architecture]
     }
 
 
+def _looks_like_notation(name: str) -> bool:
+    return bool(apparent_space(name) or re.fullmatch(r"\{.*|[-\d\s,;\[\]]+", name, re.DOTALL))
+
+
+def _exists(path: str) -> bool:
+    """Unlike Path's methods, this answers no where a typed notation is too long for a file's name."""
+    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
+
+
 def _locate(name: str) -> tuple[Path, str | None] | None:
-    # Unlike Path's methods, these answer no where a typed notation is too long for a file's name.
     path = os.path.expanduser(name)  # noqa: PTH111
     if os.path.isdir(path):  # noqa: PTH112
         if not Path(path, "architecture.json").exists():
             raise UserError(f"{path} has no architecture.json. A search writes one once it has scored a round.")
         return Path(path, "architecture.json"), None
-    if os.path.exists(path):  # noqa: PTH110
+    if _exists(path):
         return Path(path), None
     file, _, variable = path.rpartition(":")
     return (Path(file), variable) if os.path.isfile(file) else None  # noqa: PTH113

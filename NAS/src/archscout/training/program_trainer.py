@@ -1,7 +1,7 @@
 """Trains and runs programs on weights that are held by name, shared or of one architecture."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from archscout.networks.annotations import Tensor
 from archscout.networks.backend import gains_from_bfloat16, to_tensor
-from archscout.networks.interpreter import MOMENTS, Floats, Lesson, WholeProgram, draw_masks, find_gradients, predict
+from archscout.networks.interpreter import Floats, Lesson, WholeProgram, draw_masks, find_gradients, predict
 from archscout.networks.program import Program
 from archscout.training.lanes import side_by_side
 from archscout.training.named_weights import NamedWeights
@@ -22,6 +22,7 @@ from archscout.training.steps import StepResult, TrainingStep, check_finite, poo
 
 # A lane keeps every activation of its images for the backward pass. Beyond this many, it takes them in turns.
 _MOST_ACTIVATIONS = 250_000_000
+_PREDICTED_AT_ONCE = 64
 
 Result = TypeVar("Result")
 
@@ -54,30 +55,29 @@ class ProgramTrainer:
 
     def start_anew(self, seed: int, only: Program | None = None) -> None:
         """Name the `only` program that will be trained if its steps are many enough to repay compiling it whole."""
-        self._weights, self._whole = NamedWeights(self._recipe, seed), only and WholeProgram(only)
+        self._weights, self._whole = NamedWeights(self._recipe, seed), WholeProgram(only) if only else None
 
     def train(self, steps: Iterable[TrainingStep]) -> Iterator[StepResult]:
         # The lanes fill the cores, where NumPy's own threads would only spin.
         with self._thread_pools.limit(limits=1, user_api="blas"):
             yield from map(self._take_step, steps)
 
-    def moments(self, program: Program, samples: Sequence[Floats]) -> dict[str, Floats]:
-        """Each normalisation's mean and variance over these batches of training images."""
-        weights = self._tensors(program)
-        each = self._in_lanes(lambda images: predict(program, weights, images.astype(self._precision))[1], samples)
+    def compile(self, batch: ImageBatch) -> None:
+        """Compile the only program, if there is one, for batches of this size. No weight changes."""
+        if self._whole:
+            self._gradients_in_parts(TrainingStep(batch, self._whole.program, 0.0, [0]))
+
+    def moments(self, program: Program, sample: ImageBatch) -> dict[str, Floats]:
+        """Each normalisation's mean and variance over these training images."""
+        each = [found for _, found in self._predictions(program, {}, sample, equal_parts=True)]
         pooled: dict[str, Floats] = {}
-        for layer in dict.fromkeys(name.partition("/")[0] for name in each[0]):
-            names = [f"{layer}/{moment}" for moment in MOMENTS]
+        for names in filter(None, map(program.moments_of, program.for_prediction.steps)):
             both = pooled_moments(*(np.stack([found[name] for name in names]) for found in each))
             pooled.update(zip(names, both, strict=True))
         return pooled
 
-    def logits(self, program: Program, moments: Mapping[str, Floats], batch: ImageBatch, at_once: int) -> Floats:
-        weights = self._tensors(program) | {name: to_tensor(moment) for name, moment in moments.items()}
-        parts = [slice(first, first + at_once) for first in range(0, batch.examples, at_once)]
-        return np.concatenate(
-            self._in_lanes(lambda part: predict(program, weights, batch.images(part).astype(self._precision))[0], parts)
-        )
+    def logits(self, program: Program, moments: Mapping[str, Floats], batch: ImageBatch) -> Floats:
+        return np.concatenate([logits for logits, _ in self._predictions(program, moments, batch)])
 
     def named_weights(self, program: Program) -> dict[str, Floats]:
         return {name: view.copy() for name, view in self._weights.take(program.weights).items()}
@@ -88,17 +88,34 @@ class ProgramTrainer:
     def restore(self, state: dict[str, Any]) -> None:
         self._weights.restore(state)
 
+    def _predictions(
+        self, program: Program, moments: Mapping[str, Floats], batch: ImageBatch, equal_parts: bool = False
+    ) -> list[tuple[Floats, dict[str, Tensor]]]:
+        weights = self._tensors(program) | {name: to_tensor(moment) for name, moment in moments.items()}
+        size = min(_PREDICTED_AT_ONCE, max(_MOST_ACTIVATIONS // program.activations, 1), batch.examples)
+        starts = range(0, batch.examples - (size - 1) * equal_parts, size)
+        return self._in_lanes(
+            lambda first: predict(program, weights, batch.images(slice(first, first + size)).astype(self._precision)),
+            starts,
+        )
+
+    def _gradients_in_parts(self, step: TrainingStep) -> tuple[float, int, dict[str, Floats]]:
+        examples, lanes = step.batch.examples, self._recipe.lanes
+        turns = math.ceil(step.wiring.activations * examples / lanes / _MOST_ACTIVATIONS)
+        bounds = np.linspace(0, examples, min(lanes * turns, max(examples // 2, 1)) + 1).astype(int).tolist()
+        of_part = partial(self._gradients, step, self._tensors(step.wiring))
+        found = side_by_side((partial(of_part, part) for part in map(slice, bounds, bounds[1:])), lanes)
+        loss, correct, gradients = next(found)
+        for more_loss, more_correct, more in found:
+            loss, correct = loss + more_loss, correct + more_correct
+            gradients = {name: gradient + more[name] for name, gradient in gradients.items()}
+        return loss, correct, gradients
+
     def _take_step(self, step: TrainingStep) -> StepResult:
         program, batch, lanes = step.wiring, step.batch, self._recipe.lanes
-        turns = math.ceil(program.activations * batch.examples / lanes / _MOST_ACTIVATIONS)
-        bounds = np.linspace(0, batch.examples, min(lanes * turns, max(batch.examples // 2, 1)) + 1).astype(int)
-        parts = map(slice, bounds[:-1].tolist(), bounds[1:].tolist())
-        losses, correct, found = zip(
-            *self._in_lanes(partial(self._gradients, step, self._tensors(program)), parts), strict=True
-        )
-        gradients = {name: sum((each[name] for each in found[1:]), found[0][name]) for name in program.weights}
+        loss, correct, gradients = self._gradients_in_parts(step)
         norm = math.sqrt(sum(float(np.vdot(gradient, gradient)) for gradient in gradients.values()))
-        check_finite(sum(losses) + norm)
+        check_finite(loss + norm)
         scale = self._recipe.gradient_bound / max(norm, self._recipe.gradient_bound)
 
         def update(names: list[str]) -> None:
@@ -107,7 +124,7 @@ class ProgramTrainer:
 
         by_size = sorted(gradients, key=lambda name: gradients[name].size)
         self._in_lanes(update, [by_size[lane::lanes] for lane in range(lanes)])
-        return StepResult(sum(losses), sum(correct), batch.examples)
+        return StepResult(loss, correct, batch.examples)
 
     def _gradients(
         self, step: TrainingStep, weights: Mapping[str, Tensor], part: slice

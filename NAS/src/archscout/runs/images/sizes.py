@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from archscout.models.parts import image_model_bytes
@@ -44,17 +45,24 @@ class Sizing:
         """To train on one image."""
         return seconds_per_image(self.program(architecture, width), self.settings.retraining_recipe.batch_size)
 
-    def widest(self, architecture: Architecture, seconds: float, most: int, members: int = 1) -> int:
-        """The width up to `most` at which it trains an image in `seconds`, and that many of it fit the run's limits."""
+    def widest(self, architecture: Architecture, seconds: float, most: int) -> int:
+        """The width up to `most` at which it trains an image in `seconds`."""
+        return _last_before(lambda width: self.seconds(architecture, width) > seconds, most)
+
+    def within_limits(self, architecture: Architecture, most: int, members: int = 1) -> int:
+        """The width up to `most` at which that many of it should meet the run's limits of size and latency."""
         max_bytes, latency = self.settings.max_bytes or math.inf, self.settings.latency_limit or math.inf
 
         def too_large(width: int) -> bool:
             program = self.program(architecture, width).for_prediction
             return (
-                self.seconds(architecture, width) > seconds
-                or image_model_bytes([program] * members, self.label_names) > max_bytes
+                image_model_bytes([program] * members, self.label_names) > max_bytes
                 or members * program.multiply_adds > latency * _PREDICTED_MULTIPLY_ADDS_PER_SECOND
             )
 
-        widths = [width for width in WIDTHS if width <= most]
-        return widths[max(bisect_right(widths, False, key=too_large), 1) - 1]
+        return _last_before(too_large, most)
+
+
+def _last_before(too_wide: Callable[[int], bool], most: int) -> int:
+    widths = [width for width in WIDTHS if width <= most]
+    return widths[max(bisect_right(widths, False, key=too_wide), 1) - 1]

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from archscout.console import console
 from archscout.data.datasets import SearchData
 from archscout.data.images.image_set import ImageSet
 from archscout.evaluators.image_baseline import mirroring_is_safe
 from archscout.runs.budget import ROUNDS_IN_THE_SEARCH, search_seconds, stand_alone_rounds
 from archscout.runs.images.sizes import Sizing
+from archscout.runs.quantities import format_duration
 from archscout.runs.settings import PATIENCE_SECONDS, Settings, make_settings
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, references
@@ -29,6 +31,7 @@ _FIRST_MAP = 32  # pixels on a side, roughly
 _STEPS_IN_A_PASS = 40
 # The passes that balance width against training, at this many images and this much time for each of them.
 _PASSES, _AT_IMAGES, _AT_SECONDS = 14, 50_000, 0.05
+_MOST_PASSES, _UNTIMED_SHORTLIST = 60, 4
 _SPARE_PASSES = 1.5  # for a faster machine; on a slower one the time ends the training
 _PASSES_FOR_CUTOUT, _SIDE_FOR_CUTOUT = 30, 16
 _SCORED_IMAGES_PER_SECOND, _FEWEST_VALIDATION_EXAMPLES = 1.0, 1000
@@ -66,7 +69,7 @@ def suit(
         "retrain": {
             "passes": round(passes * (_SPARE_PASSES if given.seconds else 1), 1),
             "equal_cost": width_is_open and not architectures,
-            **({} if given.seconds else {"shortlist": 4}),
+            **({} if given.seconds else {"shortlist": _UNTIMED_SHORTLIST, "joint": 1}),
         },
     }
     if given.seconds:
@@ -97,13 +100,22 @@ def _flips(given: Settings, data: SearchData) -> bool:
 def _width_and_passes(sizing: Sizing, given: Sequence[Architecture], count: int, side: float) -> tuple[int, float]:
     """More time goes partly to a wider network, and partly to more passes."""
     settings = sizing.settings
-    share = settings.shares.refit * (1 if given else 1 - settings.shares.search)
-    seconds = share * (settings.seconds or PATIENCE_SECONDS) / count / settings.runs / max(len(given), 1)
-    passes = float(np.clip(_PASSES * (_AT_IMAGES / count * seconds / _AT_SECONDS) ** (1 / 3), 2, 60))
+    if settings.seconds:
+        share = settings.shares.refit * (1 if given else 1 - settings.shares.search)
+        seconds = share * settings.seconds / settings.runs
+    else:  # Every training is then a whole one.
+        seconds = PATIENCE_SECONDS / (2 if given else _UNTIMED_SHORTLIST + 1)
+    seconds /= count * max(len(given), 1)
+    passes = float(np.clip(_PASSES * (_AT_IMAGES / count * seconds / _AT_SECONDS) ** (1 / 3), 2, _MOST_PASSES))
     # Few or tiny images have no use for a wide network.
     most = int(np.clip(math.sqrt(count * side) / 4, 16, 256))
     sized = given or list(references(settings.space, settings.network).values())[:1]
-    return min(sizing.widest(each, seconds / passes, most, len(sized)) for each in sized), passes
+    width = min(sizing.widest(each, seconds / passes, most) for each in sized)
+    limited = min(sizing.within_limits(each, width, len(sized)) for each in sized)
+    if limited < width:  # The time that a limit saves goes to more passes.
+        passes = float(np.clip(seconds / fmean(sizing.seconds(each, limited) for each in sized), passes, _MOST_PASSES))
+    # A search holds each candidate to the limits by itself, as others may fit where the usual one does not.
+    return limited if given else width, passes
 
 
 def _rounds(sizing: Sizing, images: ImageSet) -> dict[str, Any]:
@@ -114,6 +126,12 @@ def _rounds(sizing: Sizing, images: ImageSet) -> dict[str, Any]:
     architectures = (from_genes(settings.space, genes, settings.network) for genes in drawn)
     per_image = fmean(searched.seconds(each, settings.network.width) for each in architectures)
     if settings.evaluator == "stand-alone":
+        needed = settings.round.passes * train * per_image if "passes" in settings.round.model_fields_set else 0
+        if needed > (settings.seconds or math.inf):
+            console.print(
+                f"One candidate would take about {format_duration(needed)} on two cores, which is more than --time. "
+                "Unless this machine is much faster, raise --time or lower round.passes."
+            )
         return stand_alone_rounds(settings, train * per_image, settings.retrain.passes)
     # Two thirds of a round go to training. Scoring an image takes a third as long, and a candidate has its own sample.
     in_a_round, batch = search_seconds(settings) / per_image / ROUNDS_IN_THE_SEARCH, settings.training.batch_size

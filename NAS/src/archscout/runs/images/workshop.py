@@ -1,6 +1,7 @@
 """The workshop of a run on images."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from archscout.data.images.image_set import ImageSet, Pictures
@@ -13,7 +14,7 @@ from archscout.models.parts import ImageParts, image_model_bytes
 from archscout.networks.program import Program
 from archscout.runs.candidates import Candidate
 from archscout.runs.folder import Run
-from archscout.runs.images.sizes import Sizing, seconds_per_image
+from archscout.runs.images.sizes import WIDTHS, Sizing, seconds_per_image
 from archscout.runs.modality import Inputs
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architecture import Architecture
@@ -22,7 +23,7 @@ from archscout.spaces.settings import NetworkSettings
 from archscout.spaces.trained import TrainedImageNetwork
 from archscout.training.recipe import Recipe
 
-_COMPILING_SECONDS = 1.0
+_COMPILING_SECONDS, _COMPILING_SECONDS_PER_UNIT = 1.0, 0.015
 # At equal cost: widths come in steps, so one may cost a little more, and a light architecture is only so much wider.
 _COST_ALLOWANCE, _MOST_WIDENING = 1.15, 3
 
@@ -60,8 +61,15 @@ class ImageWorkshop(Workshop):
     def prediction_cost(self, candidate: Candidate) -> float:
         return self._program(candidate).for_prediction.multiply_adds
 
+    def narrowed(self, candidate: Candidate, share: float) -> Candidate | None:
+        lower = [width for width in WIDTHS if width < candidate.point.width]
+        if not (lower and self.settings.retrain.equal_cost):
+            return None
+        width = max((width for width in lower if width <= share**0.5 * candidate.point.width), default=lower[0])
+        return replace(candidate, point=candidate.point._replace(width=width))
+
     def compiling_seconds(self, candidate: Candidate) -> float:
-        return _COMPILING_SECONDS
+        return _COMPILING_SECONDS + _COMPILING_SECONDS_PER_UNIT * len(self._program(candidate).steps)
 
     def delivery_seconds(self, members: Sequence[Candidate]) -> float:
         settling = sum(self.scoring_seconds(member, ImageBench.FINAL_SAMPLE) for member in members)
@@ -79,7 +87,8 @@ class ImageWorkshop(Workshop):
             return width
         reference = next(iter(references(self.settings.space, self.settings.network).values()))
         seconds = _COST_ALLOWANCE * self._sizing.seconds(reference, width)
-        return self._sizing.widest(architecture, seconds, _MOST_WIDENING * width)
+        widest = self._sizing.widest(architecture, seconds, _MOST_WIDENING * width)
+        return self._sizing.within_limits(architecture, widest)
 
     def _program_of(self, candidate: Candidate) -> Program:
         return self._sizing.program(candidate.architecture, candidate.point.width)
