@@ -1,7 +1,9 @@
 import io
 import sys
 import tarfile
+import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -51,6 +53,16 @@ def npz(tmp_path):
     return npz
 
 
+@pytest.fixture
+def photos(tmp_path):
+    """Large enough to be decoded at one scale for sizes up to 128, and at another above."""
+    files = [tmp_path / f"photos/{index % 2}/{index:02}.jpg" for index in range(12)]
+    for file, image in zip(files, X, strict=False):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).resize((640, 520)).save(file)
+    return files, [file.parent.name for file in files]
+
+
 def pairs(images, labels):
     return sorted((image.tobytes(), str(label)) for image, label in zip(images, labels, strict=True))
 
@@ -89,10 +101,32 @@ def test_arrays_in_any_form_give_the_splits_of_the_folder(form, npz, folder):
     assert splits(Source(form(npz))) == splits(Source(str(folder())))
 
 
-def test_paths_in_python_are_images(folder):
-    files = sorted(folder().rglob("*.png"))
-    data = store_in_memory_data(([str(file) for file in files], [file.parent.name for file in files]))
-    assert splits(Source(data)) == splits(Source(str(files[0].parents[1])))
+def test_paths_in_python_are_read_as_a_folder_is(photos, tmp_path, monkeypatch):
+    files, labels = photos
+    with monkeypatch.context() as patch:
+        patch.chdir(tmp_path)
+        data = store_in_memory_data(([str(file.relative_to(tmp_path)) for file in files], labels))
+    assert Path(data).stat().st_size < 5_000
+    source = Source(data, images=ImageRequest((32, 32)))
+    assert splits(source) == splits(replace(source, data=str(tmp_path / "photos")))
+    Image.fromarray(X[-1]).save(files[0])
+    stored = sorted(pair for split in splits(source) for pair in split)
+    assert stored == pairs(map(Preprocessing(32, 32, 3), files), labels)
+
+
+def test_a_list_of_arrays_is_not_held_in_memory(photos, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
+    images = [np.full((400 + index, 400, 3), index, np.uint8) for index in range(59)]
+    images.insert(7, photos[0][0])
+    source = Source(store_in_memory_data((images, np.arange(60) % 2)), images=ImageRequest((6, 10)))
+    tracemalloc.start()
+    try:
+        stored = sorted(pair for split in splits(source) for pair in split)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 10e6  # of 30 MB
+    assert stored == pairs(map(AS_IT_IS, images), np.arange(60) % 2)
 
 
 def test_a_table_of_image_files_is_not_trained_on_as_text():
@@ -143,6 +177,7 @@ def test_arrays_that_cannot_serve_are_refused(npz, arrays, cause):
         (((X, Y), (X, Y[:, None])), "several pairs"),
         ((X[:2], [["a", "b"], ["a"]]), "multi-label"),
         (([X[0], None, X[1]], Y[:3]), "index 1"),
+        (([X[0], "gone.png", "lost.png"], Y[:3]), r"(?s)^2 images.*gone\.png: there is no such file"),
     ],
 )
 def test_python_data_that_cannot_serve_is_refused(data, cause):
@@ -188,6 +223,14 @@ def test_equal_images_stay_in_one_split_and_the_size_does_not_move_any(folder):
     small = replace(source, images=ImageRequest((2, 2), 1))
     assert load_search_data(small).image_shape == (2, 2, 1)
     assert np.array_equal(load_test(small).rows, load_test(source).rows)
+
+
+def test_large_photos_keep_their_splits_at_a_large_size(photos, tmp_path):
+    small, large = (Source(str(tmp_path / "photos"), images=ImageRequest((side, side))) for side in (32, 224))
+    assert np.array_equal(load_test(small).rows, load_test(large).rows)
+    assert np.array_equal(load_search_data(small).train.rows, load_search_data(large).train.rows)
+    stored = sorted(pair for split in splits(large) for pair in split)
+    assert stored == pairs(map(Preprocessing(224, 224, 3), photos[0]), photos[1])
 
 
 def test_an_unchanged_folder_is_not_read_again_even_with_its_shape_spelt_out(folder, monkeypatch):
@@ -248,6 +291,43 @@ def test_text_and_images_are_not_mixed(folder, tmp_path):
     for cause, attempt in refusals.items():
         with pytest.raises(UserError, match=cause):
             attempt()
+
+
+@pytest.mark.parametrize(
+    ("texts", "images", "chosen", "kind"),
+    [
+        (9, 1, None, "text"),
+        (1, 9, None, "images"),
+        (9, 1, "images", "images"),
+        (0, 3, "text", "images"),
+        (3, 0, "images", "text"),
+        (8, 1, None, None),
+        (4, 4, None, None),
+        (250, 250, None, None),
+    ],
+)
+def test_the_kind_of_a_folder(tmp_path, texts, images, chosen, kind):
+    (tmp_path / "set/a").mkdir(parents=True)
+    for name in "README", "cover.png", *(f"a/{n}.txt" for n in range(texts)), *(f"a/{n}.jpg" for n in range(images)):
+        (tmp_path / "set" / name).touch()
+    source = Source(str(tmp_path / "set"), kind=chosen)
+    if kind:
+        assert data_kind(source) == kind
+    else:
+        with pytest.raises(UserError, match=rf"text files \({texts}\) and image files \({images}\).*--space text"):
+            data_kind(source)
+
+
+def test_a_folder_of_both_kinds_is_read_as_the_kind_of_the_search_or_the_model(folder):
+    root = folder(X[:18], Y[:18])
+    for index, label in enumerate(Y):
+        (root / f"{label}/mail{index}.txt").write_text(f"mail {index}")
+    for kind, preprocessing, count in ("text", None, 30), ("images", AS_IT_IS, 18):
+        data = load_search_data(Source(str(root), test="none", kind=kind))
+        assert (data.kind, len(data.train) + len(data.validation)) == (kind, count)
+        (chunk,), _ = load_for_evaluation(str(root), Columns(), Columns(), (), preprocessing)
+        table = read_unlabelled_images(root, AS_IT_IS) if preprocessing else read_unlabelled(root, Columns())
+        assert len(chunk.items) == sum(len(items) for items, _ in table.chunks()) == count
 
 
 def test_images_to_predict_come_in_order_with_their_names(folder, npz, monkeypatch):

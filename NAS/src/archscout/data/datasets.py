@@ -11,6 +11,7 @@ from archscout.data import own_data
 from archscout.data.downloads import cache_folder, private_folder
 from archscout.data.examples import Examples
 from archscout.data.fingerprint import file_digest, file_digests, fingerprint, remembered
+from archscout.data.images.arrays import listed_files
 from archscout.data.images.in_memory import holds_images, save_images
 from archscout.data.images.labelled import LabelledImages, prepared, with_own_splits
 from archscout.data.images.preprocessing import Preprocessing
@@ -36,6 +37,7 @@ class Source:
     valid: str | None = None
     test: str | None = None  # a path or NO_TEST
     images: ImageRequest = field(default_factory=ImageRequest)
+    kind: Kind | None = None  # which files to read in a folder that holds both texts and images
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def data_kind(source: Source) -> Kind:
     if is_named(source.data):
         return _named_set_of(source).kind
     data, *held_out = _paths_of(source).values()
-    kind = kind_of(data) or "text"
+    kind = kind_of(data, source.kind) or "text"
     if kind == "images":
         _refuse_columns(source.columns)
     for path in held_out:
@@ -208,7 +210,7 @@ def _contents(paths: dict[str, Path], kind: Kind) -> dict[str, str]:
     """Names count too: they decide a file's format, and the classes in a folder."""
     contents = {}
     for split, path in paths.items():
-        files = files_of(path, kind)
+        files = files_of(path, kind) + listed_files(path)
         contents[split] = fingerprint([file.parts[len(path.parent.parts) :] for file in files], file_digests(files))
     return contents
 

@@ -1,5 +1,6 @@
 """Images and labels in an .npz file."""
 
+import os
 import re
 import zipfile
 import zlib
@@ -16,10 +17,10 @@ from archscout.data.readers.labels import label_of
 from archscout.data.readers.table import cell_of
 from archscout.errors import UserError, listed
 
-Images = NDArray[Any] | list[NDArray[Any]]
+Images = NDArray[Any] | list[Any]
 
-# Images of several sizes are kept as an array each, named by this and their index.
-ONE_IMAGE = "images/"
+# A list from Python is kept as an array of paths. An image with an empty path is an array named by this and its index.
+IMAGE_LIST = "images/"
 
 _WORDS_OF_ROLE = {
     "images": {"x", "images", "image", "imgs", "data"},
@@ -31,6 +32,18 @@ _WORDS_OF_SPLIT = {
     "test": {"test", "testing"},
 }
 _UNNAMED = {"arr_0": "x", "arr_1": "y"}  # from np.savez(path, images, labels)
+
+
+class _LazyImage:
+    """Read whenever NumPy asks for it, because a list of photos may not fit in memory."""
+
+    def __init__(self, path: Path, file: Any, name: str) -> None:
+        self._path, self._file, self._name = path, file, name
+        self.nbytes = file.zip.getinfo(f"{name}.npy").file_size
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Any:
+        with _explained(self._path):
+            return self._file[self._name]
 
 
 def is_npz(path: Path) -> bool:
@@ -62,9 +75,20 @@ def read_npz(path: Path, split: str) -> tuple[Images, list[str]]:
 def read_npz_images(path: Path, split: str) -> Images:
     with _opened(path) as file:
         name = _names_of(path, file.files, split)["images"]
-        if name == ONE_IMAGE:
-            return [file[own] for own in file.files if own.startswith(ONE_IMAGE)]
-        return checked_images(file[name], f"{name!r} in {path}")
+        if name != IMAGE_LIST:
+            return checked_images(file[name], f"{name!r} in {path}")
+        kept_open = np.load(path)  # It closes with the last of its images.
+        return [
+            Path(os.fsdecode(own)) if own else _LazyImage(path, kept_open, f"{name}{index}")
+            for index, own in enumerate(file[name])
+        ]
+
+
+def listed_files(path: Path) -> list[Path]:
+    """The image files that an .npz file names instead of holding them."""
+    if path.is_dir() or not is_npz(path) or IMAGE_LIST not in splits_in(path).values():
+        return []
+    return [image for image in read_npz_images(path, "train") if isinstance(image, Path)]
 
 
 def checked_images(values: NDArray[Any], source: str) -> NDArray[Any]:
@@ -101,7 +125,7 @@ def _names_of(path: Path, arrays: list[str], split: str) -> dict[str, str]:
 
 def _names_by_split(path: Path, arrays: list[str]) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = {}
-    arrays = list(dict.fromkeys(ONE_IMAGE if name.startswith(ONE_IMAGE) else name for name in arrays))
+    arrays = [name for name in arrays if name == IMAGE_LIST or not name.startswith(IMAGE_LIST)]
     for name in arrays:
         # x_train, X_train, trainX and train_images are all alike.
         words = set(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", _UNNAMED.get(name, name)))
@@ -121,10 +145,15 @@ def _names_by_split(path: Path, arrays: list[str]) -> dict[str, dict[str, str]]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[np.lib.npyio.NpzFile]:
+    with _explained(path), path.open("rb") as stored, np.lib.npyio.NpzFile(stored, allow_pickle=False) as file:
+        yield file
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as stored, np.lib.npyio.NpzFile(stored, allow_pickle=False) as file:
-            yield file
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError) as error:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, ValueError) as error:
         if "allow_pickle" in str(error):
             raise UserError(
                 f"{path} holds Python objects, which are unsafe to load. Save the images as one array of numbers, "

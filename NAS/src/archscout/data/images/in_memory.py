@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.images.arrays import ONE_IMAGE, checked_images, labels_of
+from archscout.data.images.arrays import IMAGE_LIST, checked_images, labels_of
 from archscout.data.images.decoding import Decoder
-from archscout.data.images.pixels import is_path, is_pillow, values_of
+from archscout.data.images.pixels import UnreadableImageError, is_path, is_pillow, values_of
 from archscout.data.images.sizing import LARGEST_SIDE
 from archscout.data.readers.folders import is_of_kind
 from archscout.errors import UserError
@@ -88,8 +88,21 @@ def _arrays_of(images: Any, labels: Iterable[Any]) -> Iterator[tuple[str, NDArra
     if _is_array(images) and images.ndim > 1:
         yield "images", checked_images(np.asarray(images), "the data")
         return
-    images, decoder = list(images), Decoder(lambda image: values_of(image, LARGEST_SIDE))
+    images, decoder = list(images), Decoder(_kept_of)
+    paths = []
     for start in range(0, len(images), _DECODED_AT_A_TIME):
-        for index, values in enumerate(decoder(images[start : start + _DECODED_AT_A_TIME]), start):
-            yield f"{ONE_IMAGE}{index}", values
+        for index, kept in enumerate(decoder(images[start : start + _DECODED_AT_A_TIME]), start):
+            paths.append(kept if isinstance(kept, bytes) else b"")
+            if not isinstance(kept, bytes):
+                yield f"{IMAGE_LIST}{index}", kept
     decoder.check()
+    yield IMAGE_LIST, np.array(paths)
+
+
+def _kept_of(image: Any) -> bytes | NDArray[Any]:
+    """Of a file only the path, so that it is decoded as those of a folder are."""
+    if not is_path(image):
+        return values_of(image, LARGEST_SIDE)
+    if not os.path.isfile(path := os.path.expanduser(image)):  # noqa: PTH111, PTH113
+        raise UnreadableImageError(image, "there is no such file")
+    return os.fsencode(Path(path).absolute())

@@ -19,8 +19,8 @@ from archscout.data.images.pixels import (
 )
 from archscout.errors import UserError
 
-# The same for every suited size, so that the decoded pixels, and the splits that follow from them, are too.
-_LEAST_DECODED_SIDE = 256
+# Enough for every suited size, so that one decoding gives both the pixels and the hash that the splits follow.
+LEAST_DECODED_SIDE = 256
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Preprocessing:
     def shape(self) -> tuple[int, int, int]:
         return self.height, self.width, self.channels
 
+    @property
+    def decoded_side(self) -> int:
+        return max(LEAST_DECODED_SIDE, 2 * self.height, 2 * self.width)
+
     def __call__(self, image: Any) -> Pixels:
         """`image` is a path, a file's bytes, a PIL image or an array."""
         return self.fit(self.decode(image))
@@ -50,7 +54,7 @@ class Preprocessing:
         return np.array(images, np.uint8).reshape(-1, *self.shape)
 
     def decode(self, image: Any) -> Pixels:
-        return pixels_of(image, max(_LEAST_DECODED_SIDE, 2 * self.height, 2 * self.width), self.white)
+        return pixels_of(image, self.decoded_side, self.white)
 
     def fit(self, decoded: Pixels) -> Pixels:
         if decoded.shape == self.shape:

@@ -74,7 +74,7 @@ def survey(images: Sequence[Any]) -> Survey:
 def _form(image: Any) -> tuple[int, int, bool, bool]:
     """Height, width, whether it is grey, and whether it has 16 bits."""
     if not isinstance(image, Path):
-        height, width, channels = channels_last(image).shape
+        height, width, channels = (image := channels_last(np.asarray(image))).shape
         return height, width, channels < 3, image.dtype == np.uint16
     with opened(image) as file:
         # Asking a PNG for EXIF that is not in its header would decode it. Pillow gives a TIFF's size as turned.

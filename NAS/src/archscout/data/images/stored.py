@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from archscout.data.examples import Examples
 from archscout.data.images.decoding import IMAGES_AT_A_TIME, Decoder
-from archscout.data.images.pixels import Pixels
-from archscout.data.images.preprocessing import Preprocessing
+from archscout.data.images.pixels import Pixels, pixels_of
+from archscout.data.images.preprocessing import LEAST_DECODED_SIDE, Preprocessing
 from archscout.data.splits import Hashes, Rows
 
 
@@ -46,9 +46,11 @@ class ImageWriter:
         return np.full(self._count, math.prod(shape)), np.full(self._count, math.prod(shape[:2]), np.int32)
 
     def _prepared(self, image: Any) -> tuple[bytes, bytes]:
-        decoded = self._preprocessing.decode(image)
-        digest = hashlib.sha256(str(decoded.shape).encode())
-        digest.update(np.ascontiguousarray(decoded).data)
+        hashed = decoded = self._preprocessing.decode(image)
+        if self._preprocessing.decoded_side != LEAST_DECODED_SIDE:  # A JPEG file's pixels depend on that side.
+            hashed = pixels_of(image, LEAST_DECODED_SIDE, self._preprocessing.white)
+        digest = hashlib.sha256(str(hashed.shape).encode())
+        digest.update(np.ascontiguousarray(hashed).data)
         return self._preprocessing.fit(decoded).tobytes(), digest.digest()[:8]
 
 

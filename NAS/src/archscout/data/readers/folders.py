@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -23,7 +22,7 @@ _SUFFIX_OF_KIND = {
     "images": re.compile(f"{_IMAGE_SUFFIX}|{UNSUPPORTED_IMAGE_SUFFIX.pattern}", re.IGNORECASE),
 }
 _FILES_OF_KIND = {"text": ("text files", ".txt"), "images": ("image files", ".jpg")}
-_FILES_TO_JUDGE_BY = 200
+_CLEAR_SHARE = 0.9
 _HIDDEN = re.compile(r"\..*|~\$.*|.*~|__MACOSX|@eaDir|Thumbs\.db|desktop\.ini", re.IGNORECASE)
 _SPLIT_NAMES = {"train", "training", "test", "testing", "valid", "validation", "val", "dev"}
 
@@ -32,17 +31,20 @@ def is_of_kind(file: Path, kind: Kind) -> bool:
     return bool(_SUFFIX_OF_KIND[kind].fullmatch(file.suffix))
 
 
-def folder_kind(folder: Path) -> Kind | None:
-    """By the first files of each class. Images may each have a caption beside them, so they need no majority."""
-    files = [
-        file
-        for entry in _entries(folder)
-        for file in (
-            islice(_visible_files(Path(entry), set()), _FILES_TO_JUDGE_BY) if entry.is_dir() else [Path(entry)]
-        )
-    ]
+def folder_kind(folder: Path, chosen: Kind | None = None) -> Kind | None:
+    """By the files in its class folders, if it has any. `chosen` decides where they are of both kinds."""
+    files = list(_visible_files(folder, set()))
+    depth = len(folder.parts) + 1
+    files = [file for file in files if len(file.parts) > depth] or files
     images, texts = sum(is_of_kind(file, "images") for file in files), sum(is_of_kind(file, "text") for file in files)
-    return "images" if images > texts / 2 else "text" if texts else None
+    if chosen and images and texts:
+        return chosen
+    if max(images, texts) < _CLEAR_SHARE * (images + texts):
+        raise UserError(
+            f"{folder} holds both text files ({texts:,}) and image files ({images:,}). "
+            "Choose the texts with --space text, or the images with --space nasbench."
+        )
+    return "images" if images > texts else "text" if texts else None
 
 
 def holds(folder: Path, kind: Kind) -> bool:

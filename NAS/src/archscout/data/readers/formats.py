@@ -17,17 +17,17 @@ _NOT_TEXT = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".pdf", ".doc
 _NOT_TEXT |= {".numbers", ".feather", ".arrow", ".db", ".sqlite"}
 
 
-def kind_of(path: Path) -> Kind | None:
+def kind_of(path: Path, chosen: Kind | None = None) -> Kind | None:
     """By names alone. None for a folder that holds neither."""
     _check_exists(path)
     if path.is_dir():
-        return folder_kind(path)
+        return folder_kind(path, chosen)
     return "images" if path.suffix.lower() == ".npz" or is_of_kind(path, "images") else "text"
 
 
 def check_kind(path: Path, kind: Kind) -> None:
     """A folder that holds some files of that kind will do."""
-    if kind_of(path) not in (kind, None) and not (path.is_dir() and holds(path, kind)):
+    if not (path.is_dir() and holds(path, kind)) and kind_of(path) not in (kind, None):
         raise other_kind_error(path, kind)
 
 
