@@ -1,6 +1,7 @@
 """The shortlist, the grid and the limits, with trainings whose outcome is made up."""
 
 import math
+import time
 from itertools import pairwise
 
 import numpy as np
@@ -54,6 +55,20 @@ class MadeUpWorkshop(TextWorkshop):
 def selecting(run, share_right):
     shop = MadeUpWorkshop(run, share_right)
     return shop, Selection(shop, Limits(shop, None))
+
+
+def test_on_a_slow_machine_the_first_training_leaves_time_and_the_rest_match_it(tmp_path):
+    shop, selection = selecting(keyword_run(tmp_path), lambda _: 0.8)
+    allowed = []
+
+    def start(candidate, texts, passes, seed, seconds):
+        allowed.append((passes, seconds))
+        return MadeUpTraining(0.8, min(passes, 2))
+
+    shop.start = start
+    selection.shortlist(CANDIDATES[:2], PASSES, time.time() + 1000)
+    assert [passes for passes, _ in allowed] == [PASSES, 2]
+    assert allowed[0][1] < 500
 
 
 def with_grid(folder, **grid):

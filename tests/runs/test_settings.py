@@ -103,7 +103,7 @@ def test_the_published_preset_has_the_published_values(data, batch):
     settings = with_space(make_settings({"data": data, "preset": "published"}), "text")
     network, training, retrain = settings.network, settings.training, settings.retrain
     assert (network.layers, network.width, network.window) == (24, 32, 5)
-    assert [rate for name, rate in network if name.endswith("_dropout")] == [0.2, 0.2, 0.2, 0.2, 0]
+    assert [rate for name, rate in network if name.endswith("_dropout")] == [0, 0.2, 0.2, 0.2, 0.2]  # the head's first
     assert (settings.corpus.window, settings.corpus.stride) == (64, 32)
     assert (training.optimizer, training.batch_size, training.gradient_bound) == ("adam", 128, 5)
     assert (training.max_rate, training.min_rate, training.period, training.period_growth) == (5e-3, 1e-4, 10, 2)

@@ -18,6 +18,7 @@ from archscout.training.steps import DivergedError
 _CHECKED_AT = 1 / 3  # of a training
 _CHECKS_BEFORE_DROPPING = 2
 _SETTING_UP_SECONDS = 0.5
+_FIRST_SHARE = 0.4  # of the shortlist's time, at most
 
 
 class Selection:
@@ -61,7 +62,10 @@ class Selection:
         """One that is behind the median of those before it, a third of the way in, is dropped there."""
         for candidate in candidates:
             if not self._has(candidate):
-                self._try("shortlist", candidate, passes, deadline - time.time(), may_drop=True)
+                # The plan may have misjudged this machine. The first training finds the pace, and the rest match.
+                share = 1.0 if self.trained or self._settings.retrain.shortlist == 1 else _FIRST_SHARE
+                self._try("shortlist", candidate, passes, share * (deadline - time.time()), may_drop=True)
+            passes = self.trained[0].passes if self.trained else passes
             if time.time() + self.seconds_for(candidate, passes) > deadline:
                 break
         if not self.trained:
