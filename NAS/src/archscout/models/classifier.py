@@ -14,6 +14,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.cores import usable_cores
 from archscout.data.examples import Item
 from archscout.data.readers import Columns
 from archscout.errors import UserError
@@ -104,8 +105,7 @@ class Classifier:
         run, feeds = partial(self._session.run, None), [{self._input_name: batch} for batch in batches]
         if len(feeds) == 1:
             return [run(feeds[0])]
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        with ThreadPoolExecutor(cores) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             return list(pool.map(run, feeds))
 
 

@@ -1,10 +1,10 @@
 """Many images at once, on all cores, with one error for all that cannot be read."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
+from archscout.cores import usable_cores
 from archscout.data.images.pixels import UnreadableImageError
 from archscout.errors import UserError
 
@@ -25,7 +25,7 @@ class Decoder(Generic[T]):
 
     def __call__(self, images: Sequence[Any]) -> list[T]:
         """The results of those that could be read, in order."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = usable_cores()
         share = -(-len(images) // cores)
         if share == len(images):
             outcomes = self._attempt(images)
