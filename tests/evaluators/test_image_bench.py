@@ -27,9 +27,10 @@ def training(bench, genes, passes=2, point=POINT):
 @pytest.mark.parametrize("space", IMAGE_SPACES)
 def test_random_architectures_train_with_a_finite_falling_loss_in_both_forms(space):
     benches = [small_bench(space, form, SMALL.get(space, {})) for form in ("full", "shareable")]
+    passes = 4 if space == "nasnet" else 2  # Drop-path slows its start.
     for number, genes in enumerate(drawn(benches[0], ARCHITECTURES)):
-        losses = [step.loss for step in training(benches[number % 2], genes).advance()]
-        assert len(losses) == 2 * 128 / 16
+        losses = [step.loss for step in training(benches[number % 2], genes, passes).advance()]
+        assert len(losses) == passes * 128 / 16
         assert np.mean(losses[-4:]) < 0.9 * np.mean(losses[:4]), genes
 
 

@@ -145,11 +145,8 @@ class _Pipeline:
         if "refit" not in self._stages:
             return 0.0
         delivery = self._settings.runs * self._shop.delivery_seconds(members)
-        return (
-            delivery
-            + (self._ngrams.refit_seconds if self._ngrams else 0)
-            + self._test_seconds(members[0], len(members))
-        )
+        linear = self._ngrams.refit_seconds if self._ngrams else 0
+        return delivery + linear + self._test_seconds(members[0], len(members))
 
     def _test_seconds(self, typical: Candidate, members: int) -> float:
         if self._baseline is None:

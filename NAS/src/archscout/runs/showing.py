@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from archscout.console import load_keras_quietly
 from archscout.errors import UserError
 from archscout.runs.folder import Run
 from archscout.runs.settings import make_settings
@@ -89,6 +90,7 @@ def _within(option: str, value: int, least: int, most: int) -> int:
 
 
 def _text_description(architecture: Architecture, sizes: _Sizes) -> dict[str, Any]:
+    load_keras_quietly()
     from archscout.spaces.text import text_space
 
     built = text_space(sizes.network, classes=sizes.classes, table=(2, sizes.shape[0]))
@@ -96,6 +98,7 @@ def _text_description(architecture: Architecture, sizes: _Sizes) -> dict[str, An
 
 
 def _image_description(architecture: Architecture, sizes: _Sizes) -> dict[str, Any]:
+    load_keras_quietly()
     from archscout.spaces.images import image_space
 
     height, width, channels = sizes.shape

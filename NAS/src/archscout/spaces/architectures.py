@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from archscout.console import load_keras_quietly
 from archscout.errors import UserError
 from archscout.files import write_json, write_text
 from archscout.spaces.architecture import Architecture
@@ -178,6 +179,7 @@ def _from_json(content: dict[str, Any]) -> Architecture:
 
 def _decisions(space: str, settings: NetworkSettings) -> DecisionSpace:
     # Imported here so that reading a notation, or failing to, does not wait for TensorFlow.
+    load_keras_quietly()
     from archscout.spaces.images import image_space
     from archscout.spaces.text import text_decisions
 
