@@ -13,7 +13,7 @@ from general_controller.strategies.policy import Policy, Weights
 _ADAM_DECAY = 0.999
 _ADAM_EPSILON = 1e-3
 
-_FAVOURITE_DRAWS = 16  # few, as a valid one can take hundreds of draws
+_FAVOURITE_DRAWS = 1024  # valid or not, as a valid one can take hundreds
 _SMALLEST_SPREAD = 1e-9  # Rewards closer than this differ only by rounding.
 _LARGEST_LOGIT_LIMIT = 20  # Keeps the exponential of a logit far from overflow.
 
@@ -72,7 +72,10 @@ class LstmStrategy(Strategy):
         greedy = self.policy.greedy()
         if self.space.is_valid(greedy):
             return greedy
-        draws = self._draw_valid(_FAVOURITE_DRAWS, self._side_rng())
+        rng = self._side_rng()
+        draws = self._as_rows(
+            [*self._draw_valid(1, rng), *filter(self.space.is_valid, self.policy.draw(_FAVOURITE_DRAWS, rng))]
+        )
         return draws[self.policy.follow(draws).log_probability().argmax()]
 
     def _draw_valid(self, count: int, rng: np.random.Generator) -> Genes:

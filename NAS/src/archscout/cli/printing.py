@@ -55,7 +55,7 @@ def _print_scores(result: dict[str, Any]) -> None:
     Console(markup=False, highlight=False, emoji=False, width=160).print(table)
     tested = f" The test has {result['test_examples']:,} examples." if result.get("test_examples") else ""
     spread = f" ± is the standard deviation of {len(runs)} runs." if (runs := result.get("test_accuracies")) else ""
-    print(f"Choices were made on validation, so those figures are optimistic.{tested}{spread}\n")
+    print(f"Choices were made on validation, so only the test is an unbiased measure.{tested}{spread}\n")
 
 
 def _member_name(member: dict[str, Any]) -> str:

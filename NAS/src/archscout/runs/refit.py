@@ -93,6 +93,11 @@ def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline
         shop.run.journal().add("refitted", name=member.candidate.name, **figures)
     if min(done) < _SHORT_SHARE * passes and not repeat:
         shop.run.note(f"There was time for only {min(done):.2g} of {passes:g} passes over the data. Raise --time.")
+    if (validated := members[0].passes) < _SHORT_SHARE * done[0] and not repeat:
+        shop.run.note(
+            f"The validation figures are from a training of {validated:.2g} passes. "
+            f"The delivered network had {done[0]:.3g}, so they may understate it."
+        )
     return networks
 
 
