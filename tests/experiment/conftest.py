@@ -11,11 +11,9 @@ import yaml
 from archscout.experiment.manager import Manager, is_alive
 
 ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
-SMALL = {
-    "network": {"layers": 3, "width": 8},
-    "corpus": {"window": 16},
-    "round": {"steps": 20, "candidates": 20},
-}
+SMALL = {"network": {"layers": 3, "width": 8}, "round": {"steps": 20, "candidates": 20}}
+# Where either would do, a test searches on images, which have next to nothing to compile.
+IMAGES = {"data": "demo-images", "space": "macro"}
 
 
 class Lab:
@@ -27,9 +25,15 @@ class Lab:
             self.port = server.getsockname()[1]
         self.manager = Manager(self.port)
 
-    def write_config(self, source="config.yml", small=SMALL, top=None, **settings):
+    def write_config(self, source="config.yml", small=SMALL, top=None, images=False, **settings):
         config = yaml.safe_load((ROOT / source).read_text()) | (top or {})
-        config["tuner"]["classArgs"] |= {**small, "until": "search", "out": self.run.name, **settings}
+        config["tuner"]["classArgs"] |= {
+            **small,
+            **(IMAGES if images else {}),
+            "until": "search",
+            "out": self.run.name,
+            **settings,
+        }
         (self.folder / "config.yml").write_text(yaml.safe_dump(config))
 
     def nnictl(self, *arguments):

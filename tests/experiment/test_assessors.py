@@ -35,7 +35,7 @@ def statuses(lab):
 def test_an_assessor_stops_a_training_and_the_search_goes_on(lab):
     (lab.folder / "stopping.py").write_text(STOPS_THE_FIRST)
     assessor = {"className": "stopping.StopsTheFirst", "codeDirectory": "."}
-    lab.create(top={"assessor": assessor}, trials=2, round={"passes": 20}, **STAND_ALONE)
+    lab.create(top={"assessor": assessor}, trials=2, round={"passes": 30}, images=True, **STAND_ALONE)
     mailbox = mailbox_of(lab)
     first = lab.wait_until(lambda: mailbox.read("outcome") or lab.manager.get("check-status")["errors"])
     assert first == mailbox.read("outcome") | {"round": 1, "stopped": "nni"}  # The worker did not train on.

@@ -7,8 +7,10 @@ import socket
 import pytest
 
 
-def test_a_search_outlives_a_killed_worker_and_leaves_no_process(lab):
-    search = lab.launch("--num_epochs=2", "--child_out_filters", "4", "--child_num_layers=1", "--json")
+def test_a_search_on_texts_outlives_a_killed_worker_delivers_a_model_and_leaves_no_process(lab):
+    later_stages = {"retrain": {"shortlist": 1, "passes": 1, "joint": 1}, "grid": {"rate": 0.01, "dropout": 1}}
+    flags = "--num_epochs=2", "--child_out_filters", "4", "--child_num_layers=1", "--json"
+    search = lab.launch(*flags, time=None, until="test", **later_stages)
     lab.wait_until(lambda: lab.processes("experiment.worker"))[0].kill()
     out, err = search.communicate(timeout=300)
     assert search.returncode == 0, err
@@ -16,11 +18,12 @@ def test_a_search_outlives_a_killed_worker_and_leaves_no_process(lab):
     assert "Round 2" in err
     result = json.loads(out)
     assert (result["evaluated"], result["ended_by"]) == (40, "rounds")  # though one layer allows only 8 architectures
+    assert result["test_accuracy"] > 2 / 6
     assert lab.processes() == []
 
 
 def test_a_failure_in_training_exits_1_with_its_cause(lab):
-    search = lab.launch("--child_lr_max=1e30")
+    search = lab.launch("--child_lr_max=1e30", "--child_optim_algo=momentum", images=True)
     out, err = search.communicate(timeout=300)
     assert (search.returncode, out) == (1, "")
     assert "Training diverged" in err

@@ -4,6 +4,7 @@ import json
 import shutil
 import socket
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -17,8 +18,8 @@ def scores(run):
 
 
 def test_a_run_delivers_a_model_on_loopback_survives_a_resume_and_equals_the_one_in_process(lab):
-    later_stages = {"retrain": {"shortlist": 2, "passes": 1, "joint": 1}, "grid": {"rate": 0.01}, "until": "test"}
-    lab.create(rounds=4, time=None, round={"steps": 200, "candidates": 20}, **later_stages)
+    later_stages = {"retrain": {"shortlist": 2, "passes": 1, "joint": 1}, "until": "test"}
+    lab.create(rounds=4, time=None, round={"steps": 80, "candidates": 10}, images=True, **later_stages)
     lab.wait_until(lambda: scores(lab.run))
     listening = {c.laddr.ip for p in lab.processes() for c in p.net_connections() if c.status == "LISTEN"}
     assert listening == {"127.0.0.1"}
@@ -45,9 +46,9 @@ def test_a_run_delivers_a_model_on_loopback_survives_a_resume_and_equals_the_one
 
     again = archscout.search(config=lab.run / "settings.yml", out=lab.folder / "again")
     assert scores(lab.folder / "again") == scores(lab.run)
-    texts = ["wait for the thread to end", "open the file for reading", "send the message to the server", ""]
-    assert archscout.predict(lab.run, texts) == archscout.predict(again["model"], texts)
-    assert result["test_accuracy"] == again["test_accuracy"] > 2 / 6
+    images = np.random.default_rng(0).integers(256, size=(4, 8, 8, 1), dtype=np.uint8)
+    assert archscout.predict(lab.run, images) == archscout.predict(again["model"], images)
+    assert result["test_accuracy"] == again["test_accuracy"] > 0.5
 
 
 def test_the_sst_config_runs_to_succeeded_trials(lab, real_data):
@@ -60,7 +61,7 @@ def test_the_sst_config_runs_to_succeeded_trials(lab, real_data):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
 def test_the_web_ui_lists_and_plots_the_rounds(lab):
-    lab.create(top={"maxTrialNumber": 3, "maxExperimentDuration": "1h"}, time="1h")
+    lab.create(top={"maxTrialNumber": 3, "maxExperimentDuration": "1h"}, time="1h", images=True)
     assert lab.wait_for_end()["status"] == "DONE"
     lab.wait_until((lab.run / "result.json").exists, seconds=30)
     assert json.loads((lab.run / "result.json").read_text())["ended_by"] == "maxTrialNumber"
@@ -75,7 +76,7 @@ def test_the_web_ui_lists_and_plots_the_rounds(lab):
         axes = page.locator(".parcoords .dimension .label")
         expect(axes.first).to_be_visible(timeout=30_000)
         assert {"layer_0", "layer_2", "round", "skips", "default"} <= set(axes.all_text_contents())
-        assert {"conv1", "gru", "attention"} <= set(page.locator(".parcoords .tick").all_text_contents())
+        assert {"conv3", "sep5", "max"} <= set(page.locator(".parcoords .tick").all_text_contents())
 
 
 def test_a_stop_during_a_download_leaves_no_process(lab, monkeypatch):

@@ -68,6 +68,14 @@ def test_a_folder_of_mixed_sizes_gives_a_model_that_predicts_in_a_new_process(re
     assert np.mean([line["label"] == "spam" for line in lines]) > 0.9
 
 
+def test_a_note_says_when_validation_saw_a_shorter_training(photos, tmp_path):
+    settings = {"retrain.passes": 1, "images.size": 8}
+    archscout.train(photos, arch="direct", width=4, settings=settings, until="grid", out=tmp_path / "run")
+    stored = tmp_path / "run" / "settings.yml"
+    stored.write_text(stored.read_text().replace("retrain:\n  shortlist: 4\n  passes: 1.0", "retrain:\n  passes: 3"))
+    assert any("from a training of 1 passes" in note for note in archscout.resume(tmp_path / "run")["notes"])
+
+
 def test_show_describes_the_runs_architecture_as_it_was_trained(result):
     shown = archscout.show(result["run"])
     assert (shown["architecture_id"], shown["parameters"]) == (result["architecture_id"], result["parameters"])
