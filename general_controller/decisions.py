@@ -1,5 +1,6 @@
 """The decisions of a search space, and an architecture as the plain data that answers them."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -18,11 +19,23 @@ Genes = NDArray[np.int32]
 # The same architecture for people and files: an option's label for each decision, or the labels of the skips taken.
 Choices = dict[str, str | list[str]]
 
+# For each row of a batch, how far it is over a budget. At 0 or less it is within.
+Excess = Callable[[Genes], NDArray[np.float64]]
+
 _MOST_REJECTED_DRAWS = 200_000
+_MOST_FAILED_REPAIRS = 8
 
 
 class ArchitectureError(ValueError):
     """Choices that do not describe an architecture of the space."""
+
+
+class OverBudgetError(ArchitectureError):
+    """No architecture within the budget could be found. `closest` is the one that came nearest."""
+
+    def __init__(self, closest: Genes) -> None:
+        super().__init__("No architecture could be brought within the budget.")
+        self.closest = closest
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,7 @@ class DecisionSpace:
     ) -> None:
         self.decisions = tuple(decisions)
         self._valid, self._canonical = valid, canonical
+        self.excess: Excess | None = None
         self.slices: dict[str, slice] = {}
         option_counts: list[int] = []
         for decision in self.decisions:
@@ -80,6 +94,12 @@ class DecisionSpace:
     def size(self) -> int:
         """How many genes an architecture has."""
         return len(self.option_counts)
+
+    def within(self, excess: Excess) -> "DecisionSpace":
+        """The same decisions, of which only architectures within the budget are valid."""
+        limited = copy.copy(self)
+        limited.excess = excess
+        return limited
 
     def active(self, genes: Genes) -> dict[str, NDArray[np.bool_]]:
         """For each decision, whether its conditions hold. `genes` is one architecture or a batch of them."""
@@ -117,7 +137,7 @@ class DecisionSpace:
         return genes
 
     def is_valid(self, genes: Genes) -> bool:
-        return self._valid is None or self._valid(self.choices(genes))
+        return self._keeps_the_rule(genes) and (self.excess is None or bool(self.excess(genes[None])[0] <= 0))
 
     def architecture_id(self, genes: Genes) -> str:
         """A short name that is the same in every process, and for all genes that describe one network."""
@@ -128,17 +148,56 @@ class DecisionSpace:
 
     def uniform(self, count: int, rng: np.random.Generator) -> Genes:
         """Valid architectures with every gene drawn uniformly."""
-        return self.draw_valid(count, lambda n: rng.integers(self.option_counts, size=(n, self.size), dtype=np.int32))
+        counts = self.option_counts
+        return self.draw_valid(count, lambda n: rng.integers(counts, size=(n, self.size), dtype=np.int32), rng)
 
-    def draw_valid(self, count: int, draw: Callable[[int], Genes]) -> Genes:
-        """Call `draw(n)` until it has given `count` valid architectures."""
+    def draw_valid(self, count: int, draw: Callable[[int], Genes], rng: np.random.Generator) -> Genes:
+        """Call `draw(n)` until it has given `count` valid architectures.
+
+        One that is over the budget is repaired, not drawn again: a tight budget may admit one draw in millions.
+        """
+        if self.excess is None or count == 0:
+            return self._draw_by_the_rule(count, draw)
+        kept, failed = np.zeros((0, self.size), np.int32), 0
+        while len(kept) < count:
+            rows, over = self._repaired(self._draw_by_the_rule(count - len(kept), draw), rng)
+            kept, failed = np.concatenate([kept, rows[over <= 0]]), 0 if (over <= 0).any() else failed + 1
+            if failed == _MOST_FAILED_REPAIRS:
+                raise OverBudgetError(rows[over.argmin()])
+        return kept
+
+    def _keeps_the_rule(self, genes: Genes) -> bool:
+        return self._valid is None or self._valid(self.choices(genes))
+
+    def _repaired(self, drawn: Genes, rng: np.random.Generator) -> tuple[Genes, NDArray[np.float64]]:
+        """Each row tries every change of one gene in an order of its own, and keeps those that help, until it fits."""
+        assert self.excess
+        rows, over = drawn.copy(), np.array(self.excess(drawn), np.float64)
+        places = np.repeat(np.arange(self.size), self.option_counts)
+        options = np.concatenate([np.arange(count) for count in self.option_counts])
+        for moves in rng.permuted(np.tile(np.arange(len(places)), (len(rows), 1)), axis=1).T:
+            if over.max() <= 0:
+                break
+            trying = np.flatnonzero((over > 0) & (rows[np.arange(len(rows)), places[moves]] != options[moves]))
+            changed = rows[trying]
+            changed[np.arange(len(trying)), places[moves[trying]]] = options[moves[trying]]
+            if self._valid:
+                allowed = np.array(list(map(self._keeps_the_rule, changed)), bool)
+                trying, changed = trying[allowed], changed[allowed]
+            if len(trying):
+                now = self.excess(changed)
+                helps = now < over[trying]
+                rows[trying[helps]], over[trying[helps]] = changed[helps], now[helps]
+        return rows, over
+
+    def _draw_by_the_rule(self, count: int, draw: Callable[[int], Genes]) -> Genes:
         if self._valid is None or count == 0:
             return draw(count)
         kept: list[Genes] = []
         rejected_in_a_row = 0
         while len(kept) < count:
             for genes in draw(max(count - len(kept), 64)):
-                if self.is_valid(genes):
+                if self._keeps_the_rule(genes):
                     kept.append(genes)
                     rejected_in_a_row = 0
                 else:

@@ -79,7 +79,7 @@ class LstmStrategy(Strategy):
         return draws[self.policy.follow(draws).log_probability().argmax()]
 
     def _draw_valid(self, count: int, rng: np.random.Generator) -> Genes:
-        return self.space.draw_valid(count, lambda n: self.policy.draw(n, rng))
+        return self.space.draw_valid(count, lambda n: self.policy.draw(n, rng), rng)
 
     def _learn(self, proposal: Proposal, reward: float) -> None:
         self._told_genes.append(proposal.genes)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from controller.toy_spaces import awkward_space
 from general_controller import decisions
-from general_controller.decisions import ArchitectureError, Decision, DecisionSpace
+from general_controller.decisions import ArchitectureError, Decision, DecisionSpace, OverBudgetError
 
 SPACE = awkward_space()
 CHOICES = {"block": "conv", "kernel": "5", "only": "one", "skips": ["a", "c"], "edges": [], "last": "pool"}
@@ -89,3 +89,33 @@ def test_a_rule_that_nothing_passes_ends_in_an_error(monkeypatch):
     monkeypatch.setattr(decisions, "_MOST_REJECTED_DRAWS", 100)
     with pytest.raises(ArchitectureError, match="validity rule"):
         awkward_space(valid=lambda choices: False).uniform(1, np.random.default_rng(0))
+
+
+def dear_layers(count):
+    """Each of the layers costs its option's index, from 0 to 7."""
+    return DecisionSpace([Decision(f"layer_{n}", "layer", tuple("abcdefgh")) for n in range(count)])
+
+
+@given(st.integers(0, 100), st.integers(0, 2**32 - 1))
+def test_every_draw_is_within_a_budget_however_tight(budget, seed):
+    space = dear_layers(24).within(lambda rows: rows.sum(1) - budget)
+    rows = space.uniform(5, np.random.default_rng(seed))
+    assert rows.shape == (5, 24)
+    assert (rows.sum(1) <= budget).all()
+    assert not space.is_valid(np.full(24, 7, np.int32))
+
+
+def test_a_repair_keeps_the_rule_and_leaves_alone_what_fits_or_costs_nothing():
+    plain = DecisionSpace(dear_layers(3).decisions, valid=lambda choices: choices["layer_0"] != "a")
+    drawn = plain.uniform(200, np.random.default_rng(0))
+    rows = plain.within(lambda rows: rows[:, :2].sum(1) - 3).draw_valid(200, lambda _: drawn, np.random.default_rng(0))
+    fitted = drawn[:, :2].sum(1) <= 3
+    assert rows[:, 0].min() == 1
+    np.testing.assert_array_equal(rows[fitted], drawn[fitted])
+    np.testing.assert_array_equal(rows[:, 2], drawn[:, 2])
+
+
+def test_a_budget_that_nothing_meets_names_the_closest():
+    with pytest.raises(OverBudgetError) as caught:
+        dear_layers(4).within(lambda rows: rows.sum(1) + 1).uniform(1, np.random.default_rng(0))
+    assert caught.value.closest.tolist() == [0, 0, 0, 0]
