@@ -8,12 +8,16 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
+RUNTIME_VERSION: str = onnxruntime.__version__
+
 _PROVIDERS = ["CPUExecutionProvider"]
 _ONLY_FATAL_MESSAGES = 4  # Errors still come as exceptions.
 
 
-def open_session(path: Path) -> onnxruntime.InferenceSession:
-    return onnxruntime.InferenceSession(path, _options(), _PROVIDERS)
+def open_session(model: Path | bytes, keep_repeats: bool = False) -> onnxruntime.InferenceSession:
+    """`keep_repeats` runs every copy of a node, where the runtime would otherwise merge them."""
+    disabled = ["CommonSubexpressionElimination"] if keep_repeats else []
+    return onnxruntime.InferenceSession(model, _options(), _PROVIDERS, disabled_optimizers=disabled)
 
 
 def write_simplified(model: bytes, path: Path) -> None:

@@ -106,6 +106,14 @@ class Block(keras.layers.Layer):
         """The trainable weights for an input of this shape."""
         return {}
 
+    def parameters(self, shape: tuple[int, ...]) -> int:
+        return sum(math.prod(spec.shape) for spec in self.weight_specs(shape).values())
+
+    def multiply_adds(self, shape: tuple[int, ...]) -> int:
+        """Those of the matrix products of `apply`. Unless a block says otherwise, every token meets every kernel."""
+        kernels = (spec.shape for name, spec in self.weight_specs(shape).items() if name.endswith("kernel"))
+        return math.prod(shape[:-1]) * sum(map(math.prod, kernels))
+
     def apply(self, weights: Weights, x: Tensor, context: Context) -> Tensor:
         raise NotImplementedError
 
@@ -142,7 +150,7 @@ class Block(keras.layers.Layer):
 
     @property
     def size(self) -> int:
-        return sum(math.prod(weight.shape) for weight in self.own_weights.values())
+        return self.parameters(self._input_shape)
 
 
 class _MovingAverageContext(Context):

@@ -62,6 +62,11 @@ class SelfAttention(Block):
         kernel = WeightSpec((width, 3 * width), xavier(width, width))
         return {"kernel": kernel, "bias": WeightSpec((3 * width,), "zeros"), **norm_specs(width)}
 
+    def multiply_adds(self, shape: tuple[int, ...]) -> int:
+        rows, length, width = shape
+        scores = weighted_values = rows * length * length * width
+        return super().multiply_adds(shape) + scores + weighted_values
+
     def apply(self, weights: Weights, x: Tensor, context: Context) -> Tensor:
         length, width = ops.shape(x)[1], x.shape[-1]
         head_width = width // ATTENTION_HEADS
@@ -108,6 +113,11 @@ class MultiPathHead(Block):
 
     def compute_output_shape(self, x_shape: Any) -> Any:
         return (x_shape[0][0], self.texts_per_row, self.classes)
+
+    def multiply_adds(self, shape: tuple[int, ...]) -> int:
+        _, rows, length, width = shape
+        mixing, texts = math.prod(shape), rows * self.texts_per_row
+        return mixing + texts * length * width + texts * width * self.classes
 
     def apply(self, weights: Weights, x: Tensor, context: Context) -> Tensor:
         mix = ops.expand_dims(weights["mix"], 0)

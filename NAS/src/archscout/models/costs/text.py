@@ -1,0 +1,81 @@
+"""The costs of text networks. Each is a sum over layers, so a batch of architectures takes a few look-ups."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archscout.data.packing import Windows
+from archscout.models.costs import Pricing
+from archscout.models.costs.table import latency_table
+from archscout.models.costs.text_probes import block_probe, blocks, frame_probe
+from archscout.models.costs.unit_probes import SizedUnit, unit_probe
+from archscout.networks.units import Dense
+from archscout.spaces.settings import OPERATIONS, NetworkSettings
+from archscout.spaces.text import text_decisions
+from archscout.spaces.text_ops import Convolution, MultiPathHead
+from general_controller.decisions import Genes
+
+# For each layer's output, the head copies it into a stack and then mixes it in. Each takes about as long as a sum.
+_SUMS_IN_THE_HEAD = 2
+
+
+class _Tariff(NamedTuple):
+    fixed: float
+    operations: NDArray[np.float64]
+    skip: float
+    join: float
+
+    @classmethod
+    def of(cls, fixed: float, by_block: Mapping[str, float]) -> "_Tariff":
+        return cls(fixed, np.array([by_block[name] for name in OPERATIONS], float), by_block["skip"], by_block["join"])
+
+
+class TextPricing(Pricing):
+    """For one text of `length` tokens. A longer text than a window takes whole windows, padding included."""
+
+    def __init__(
+        self, network: NetworkSettings, classes: int, vector_width: int, length: int, windows: Windows
+    ) -> None:
+        self._layers, self._classes, self._blocks = network.layers, classes, blocks(network.width)
+        self._shape = shape = int(windows.counts(np.array(length))), min(length, windows.length), network.width
+
+        decisions = text_decisions(network.layers, network.window)
+        layers = [f"layer_{index}" for index in range(network.layers)]
+        self._operation_genes = np.array([decisions.slices[f"{layer}/op"].start for layer in layers])
+        self._skip_genes = np.zeros((decisions.size, network.layers), np.float32)
+        for index, layer in enumerate(layers):
+            self._skip_genes[decisions.slices[f"{layer}/skips"], index] = 1
+
+        # The stem is trained, but it is delivered as a table.
+        stem, head, stacked = Convolution(1, network.width), MultiPathHead(classes, 1), (network.layers, *shape)
+        self._tariffs = {
+            "parameters": _Tariff.of(
+                stem.parameters((*shape[:2], vector_width)) + head.parameters(stacked),
+                {name: block.parameters(shape) for name, block in self._blocks.items()},
+            ),
+            "multiply_adds": _Tariff.of(
+                head.multiply_adds(stacked), {name: block.multiply_adds(shape) for name, block in self._blocks.items()}
+            ),
+        }
+
+    def _measure(self, name: str, rows: Genes) -> NDArray[np.float64]:
+        if name not in self._tariffs:
+            self._tariffs[name] = self._latency_tariff()
+        tariff, skips = self._tariffs[name], rows.astype(np.float32) @ self._skip_genes
+        by_layer = tariff.operations[rows[:, self._operation_genes]] + tariff.join * (skips > 0)
+        return tariff.fixed + by_layer.sum(1) + tariff.skip * skips.sum(1, dtype=float)
+
+    def _latency_tariff(self) -> _Tariff:
+        rows, length, width = shape = self._shape
+        probes = {name: partial(block_probe, name, shape) for name in self._blocks}
+        probes["frame"] = partial(frame_probe, rows, length)
+        probes[classifier := f"{self._classes} classes"] = partial(
+            unit_probe, SizedUnit(Dense(self._classes), ((width,),))
+        )
+        found = latency_table().milliseconds({f"text {name} on {shape}": probe for name, probe in probes.items()})
+        times = dict(zip(probes, found.values(), strict=True))
+        head = _SUMS_IN_THE_HEAD * self._layers * times["skip"] + rows * times[classifier]
+        return _Tariff.of(times["frame"] + head, times)
