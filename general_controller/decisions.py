@@ -95,6 +95,11 @@ class DecisionSpace:
         """How many genes an architecture has."""
         return len(self.option_counts)
 
+    @property
+    def constrained(self) -> bool:
+        """Whether a rule or a budget makes some architectures invalid."""
+        return self._valid is not None or self.excess is not None
+
     def within(self, excess: Excess) -> "DecisionSpace":
         """The same decisions, of which only architectures within the budget are valid."""
         limited = copy.copy(self)
@@ -110,6 +115,15 @@ class DecisionSpace:
                 holds |= active[parent] & (genes[..., self.slices[parent].start] == option)
             active[decision.name] = holds
         return active
+
+    def masked(self, genes: Genes) -> Genes:
+        """With -1 for every gene of a decision whose conditions do not hold."""
+        if not self._conditional:
+            return genes
+        masked = genes.copy()
+        for name, active in self.active(genes).items():
+            masked[~active, self.slices[name]] = -1
+        return masked
 
     def choices(self, genes: Genes) -> Choices:
         """The answers by label, leaving out decisions whose conditions do not hold."""
@@ -148,8 +162,11 @@ class DecisionSpace:
 
     def uniform(self, count: int, rng: np.random.Generator) -> Genes:
         """Valid architectures with every gene drawn uniformly."""
-        counts = self.option_counts
-        return self.draw_valid(count, lambda n: rng.integers(counts, size=(n, self.size), dtype=np.int32), rng)
+        return self.draw_valid(count, lambda n: self.unchecked(n, rng), rng)
+
+    def unchecked(self, count: int, rng: np.random.Generator) -> Genes:
+        """Uniform draws, valid or not."""
+        return rng.integers(self.option_counts, size=(count, self.size), dtype=np.int32)
 
     def draw_valid(self, count: int, draw: Callable[[int], Genes], rng: np.random.Generator) -> Genes:
         """Call `draw(n)` until it has given `count` valid architectures.
@@ -160,17 +177,17 @@ class DecisionSpace:
             return self._draw_by_the_rule(count, draw)
         kept, failed = np.zeros((0, self.size), np.int32), 0
         while len(kept) < count:
-            rows, over = self._repaired(self._draw_by_the_rule(count - len(kept), draw), rng)
+            rows, over = self.repaired(self._draw_by_the_rule(count - len(kept), draw), rng)
             kept, failed = np.concatenate([kept, rows[over <= 0]]), 0 if (over <= 0).any() else failed + 1
             if failed == _MOST_FAILED_REPAIRS:
                 raise OverBudgetError(rows[over.argmin()])
         return kept
 
-    def _keeps_the_rule(self, genes: Genes) -> bool:
-        return self._valid is None or self._valid(self.choices(genes))
+    def repaired(self, drawn: Genes, rng: np.random.Generator) -> tuple[Genes, NDArray[np.float64]]:
+        """Each row tries every change of one gene in an order of its own, and keeps those that help, until it fits.
 
-    def _repaired(self, drawn: Genes, rng: np.random.Generator) -> tuple[Genes, NDArray[np.float64]]:
-        """Each row tries every change of one gene in an order of its own, and keeps those that help, until it fits."""
+        Gives the rows, and how far each is still over the budget.
+        """
         assert self.excess
         rows, over = drawn.copy(), np.array(self.excess(drawn), np.float64)
         places = np.repeat(np.arange(self.size), self.option_counts)
@@ -189,6 +206,9 @@ class DecisionSpace:
                 helps = now < over[trying]
                 rows[trying[helps]], over[trying[helps]] = changed[helps], now[helps]
         return rows, over
+
+    def _keeps_the_rule(self, genes: Genes) -> bool:
+        return self._valid is None or self._valid(self.choices(genes))
 
     def _draw_by_the_rule(self, count: int, draw: Callable[[int], Genes]) -> Genes:
         if self._valid is None or count == 0:
