@@ -47,7 +47,7 @@ def test_show_gives_the_published_counts(arguments, parameters, capsys):
 def test_show_measures_at_the_sizes_given(capsys):
     main(["show", "01", "--width", "4", "--layers", "1", "--size", "4", "--channels", "1", "--classes", "2"])
     stem, cells, head = 16 * 9 * 4, 16 * 4 * 4 + 4 * 4 * 8 + 8 * 16, 16 * 2
-    assert f"One 4x4x1 image takes {stem + cells + head:,} multiply-adds." in capsys.readouterr().out
+    assert f"One 4x4x1 image takes {stem + cells + head:,} multiply-adds, and about " in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", IMAGE_SPACES)

@@ -26,12 +26,13 @@ def show(
     notation: Literal["usual", "pyramid", "arcs.sh"] | None = None,
     as_json: AsJson = False,
 ) -> None:
-    """Describe an architecture: its layers, id and size.
+    """Describe an architecture: its layers, id, size and cost.
 
     Parameters
     ----------
     architecture
-        A name such as ARC-I, inception or NASNet-A, a run folder, a file, arcs.sh:VARIABLE, or a notation in quotes.
+        A name such as ARC-I, inception or NASNet-A, a run folder or a point of its front, a file, arcs.sh:VARIABLE,
+        or a notation in quotes.
     space
         The space that it belongs to, where the name or the notation does not tell.
     width
@@ -82,13 +83,14 @@ def _print_text_architecture(description: dict[str, Any]) -> None:
         table.add_row(*(cell.replace("layer_", "") for cell in cells))
     Console(markup=False, highlight=False).print(table)
     print(f"\n{_size(description)}, without the embedding table.")
+    print(f"One text of {description['tokens']:,} tokens takes {_work(description)}.")
 
 
 def _print_image_architecture(description: dict[str, Any]) -> None:
     print(description["architecture"])
     print(f"{_size(description)}.")
     shape = "x".join(map(str, description["image_shape"]))
-    print(f"One {shape} image takes {description['multiply_adds']:,} multiply-adds.")
+    print(f"One {shape} image takes {_work(description)}.")
     facts = (
         f"{key.capitalize()}: {description[key]}." for key in ("space", "layers", "form", "hash") if key in description
     )
@@ -99,4 +101,10 @@ def _size(description: dict[str, Any]) -> str:
     return (
         f"Architecture {description['architecture_id']} has {description['parameters']:,} parameters "
         f"at width {description['width']} with {description['classes']} classes"
+    )
+
+
+def _work(description: dict[str, Any]) -> str:
+    return (
+        f"{description['multiply_adds']:,} multiply-adds, and about {description['latency_ms']:,.2f} ms on this machine"
     )

@@ -2,29 +2,33 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from archscout.console import load_keras_quietly
+from archscout.data.packing import Windows
 from archscout.errors import UserError
+from archscout.models.costs import Pricing
 from archscout.runs.folder import Run
-from archscout.runs.settings import make_settings
+from archscout.runs.front import origin_of
+from archscout.runs.settings import CorpusSettings, make_settings
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, is_published, read_architecture
 from archscout.spaces.notations.nasbench import cell_of
 from archscout.spaces.settings import PUBLISHED_SIZES, NetworkSettings
 from archscout.spaces.usage import unused_settings
-
-if TYPE_CHECKING:
-    from archscout.spaces.space import Space
+from general_controller.decisions import DecisionSpace
 
 _MOST_CLASSES = 100_000
 _LARGEST_SIDE = 4096
+_USUAL_LENGTH = 20
 
 
 class _Sizes(NamedTuple):
     network: NetworkSettings
     classes: int
     shape: tuple[int, ...]  # of an image, or of a word's vector
+    length: int = _USUAL_LENGTH  # the tokens of the text that costs are given for
+    windows: Windows = CorpusSettings().windows
 
 
 def show(
@@ -41,40 +45,50 @@ def show(
 ) -> dict[str, Any]:
     """Describe a built-in architecture, one in a file or a run folder, or one typed in its notation.
 
-    A run folder's is measured at the run's own sizes. Otherwise text has 300-wide word vectors, width 32 and 5 classes,
-    and images are 32x32x3 in 10 classes, with the published depth and width. `size` is an image's side.
+    A run folder's is measured at the run's own sizes, and a point of its front at that point's width. Otherwise a text
+    has 20 tokens, 300-wide word vectors, width 32 and 5 classes, and images are 32x32x3 in 10 classes, with the
+    published depth and width. `size` is an image's side.
     """
     name = str(architecture)
     if window is not None:
         _checked({"window": window})
     found = read_architecture(name, window, space and space.lower())
-    network, own_classes, shape = _usual_sizes(name, found.space)
+    usual = _usual_sizes(name, found.space)
     given = _checked({"width": width, "layers": layers, "form": form and form.lower()})
     if unused := given.keys() & unused_settings(found.space):
         raise UserError(f"--{min(unused)} has no meaning in the {found.space} space. Leave it out.")
-    network = found.within(network.model_copy(update=given))
+    network = found.within(usual.network.model_copy(update=given))
     if layers not in (None, network.layers):
         raise UserError(f"The architecture has {network.layers} layers of its own. Leave out --layers.")
-    classes = _within("classes", own_classes if classes is None else classes, 2, _MOST_CLASSES)
+    classes = _within("classes", usual.classes if classes is None else classes, 2, _MOST_CLASSES)
     if found.space == "text":
         if size is not None or channels is not None:
             raise UserError("--size and --channels are for images, and this is a text architecture. Leave them out.")
-        return _text_description(found, _Sizes(network, classes, shape))
+        return _text_description(found, usual._replace(network=network, classes=classes))
     if channels not in (None, 1, 3):
         raise UserError(f"--channels must be 1 or 3, but is {channels}.")
-    sides = shape[:2] if size is None else (_within("size", size, 1, _LARGEST_SIDE),) * 2
-    return _image_description(found, _Sizes(network, classes, (*sides, channels or shape[2])))
+    sides = usual.shape[:2] if size is None else (_within("size", size, 1, _LARGEST_SIDE),) * 2
+    return _image_description(found, _Sizes(network, classes, (*sides, channels or usual.shape[2])))
 
 
 def _usual_sizes(name: str, space: str) -> _Sizes:
     folder = os.path.expanduser(name)  # noqa: PTH111
     # Unlike Path.is_dir, this answers no where a typed notation is too long for a file's name.
-    if not is_published(name) and os.path.isdir(folder) and (run := Run(Path(folder))).exists():  # noqa: PTH112
-        network = run.settings.network
-        width = run.findings().get("hyperparameters", {}).get("width") or network.width
-        shape = [run.start["vector_width"]] if space == "text" else run.start["image_shape"]
-        return _Sizes(network.model_copy(update={"width": width}), len(run.start["labels"]), tuple(shape))
+    if not is_published(name) and os.path.isdir(folder):  # noqa: PTH112
+        run, width = origin_of(Path(folder))
+        if run.exists():
+            return _sizes_of_run(run, width, space)
     return _Sizes(NetworkSettings(), 5, (300,)) if space == "text" else _Sizes(PUBLISHED_SIZES[space], 10, (32, 32, 3))
+
+
+def _sizes_of_run(run: Run, width: int | None, space: str) -> _Sizes:
+    width = width or run.findings().get("hyperparameters", {}).get("width") or run.settings.network.width
+    network, classes = run.settings.network.model_copy(update={"width": width}), len(run.start["labels"])
+    if space != "text":
+        return _Sizes(network, classes, tuple(run.start["image_shape"]))
+    return _Sizes(
+        network, classes, (run.start["vector_width"],), run.start["typical_length"], run.settings.corpus.windows
+    )
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
@@ -91,33 +105,38 @@ def _within(option: str, value: int, least: int, most: int) -> int:
 
 def _text_description(architecture: Architecture, sizes: _Sizes) -> dict[str, Any]:
     load_keras_quietly()
-    from archscout.spaces.text import text_space
+    from archscout.models.costs.text import TextPricing
+    from archscout.spaces.text import text_decisions
 
-    built = text_space(sizes.network, classes=sizes.classes, table=(2, sizes.shape[0]))
-    return _description(architecture, sizes, built)
+    decisions = text_decisions(sizes.network.layers, sizes.network.window)
+    pricing = TextPricing(sizes.network, sizes.classes, sizes.shape[0], sizes.length, sizes.windows)
+    return _description(architecture, sizes, decisions, pricing) | {"tokens": sizes.length}
 
 
 def _image_description(architecture: Architecture, sizes: _Sizes) -> dict[str, Any]:
     load_keras_quietly()
+    from archscout.models.costs.images import ImagePricing
     from archscout.spaces.images import image_space
 
     height, width, channels = sizes.shape
-    built = image_space(architecture.space, sizes.network, (height, width, channels), sizes.classes)
-    return _description(architecture, sizes, built) | {
-        "multiply_adds": built.program(architecture.genes).for_prediction.multiply_adds,
+    decisions = image_space(architecture.space, sizes.network).decisions
+    pricing = ImagePricing(architecture.space, sizes.network, (height, width, channels), sizes.classes)
+    return _description(architecture, sizes, decisions, pricing) | {
         "image_shape": list(sizes.shape),
         **({"hash": cell_of(architecture.genes.tolist()).hash()} if architecture.space == "nasbench" else {}),
     }
 
 
-def _description(architecture: Architecture, sizes: _Sizes, built: "Space") -> dict[str, Any]:
+def _description(
+    architecture: Architecture, sizes: _Sizes, decisions: DecisionSpace, pricing: Pricing
+) -> dict[str, Any]:
     genes, space = architecture.genes, architecture.space
     return {
         "space": space,
-        "architecture_id": built.decisions.architecture_id(genes),
-        "parameters": built.parameters(genes),
+        "architecture_id": decisions.architecture_id(genes),
+        **pricing.cost(genes)._asdict(),
         **sizes.network.model_dump(include={"width", "layers", "form"} - unused_settings(space)),
         "classes": sizes.classes,
-        "choices": built.decisions.choices(genes),
+        "choices": decisions.choices(genes),
         "architecture": from_genes(space, genes, sizes.network).text(),
     }

@@ -1,8 +1,9 @@
 """The costs of image networks, from their programs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 from archscout.models.costs import Pricing
 from archscout.models.costs.table import latency_table
 from archscout.models.costs.timing import Probe
-from archscout.models.costs.unit_probes import SizedUnit, call_probe, unit_probe
+from archscout.models.costs.unit_probes import call_probe, unit_probe
+from archscout.models.costs.unit_sizes import standard_parts
 from archscout.networks.program import Program, shapes_into
 from archscout.networks.symbols import Symbol
 from archscout.networks.units import Conv, Depthwise, Norm, Relu
@@ -25,7 +27,7 @@ _REMEMBERED_ROWS = 4096
 class _Bill(NamedTuple):
     parameters: int
     multiply_adds: int
-    timed: Counter[str]  # how often each entry of the latency table occurs
+    timed: dict[str, float]  # how often each entry of the latency table occurs
 
 
 class ImagePricing(Pricing):
@@ -46,12 +48,12 @@ class ImagePricing(Pricing):
 
     def _bill_for(self, row: tuple[int, ...]) -> _Bill:
         program = self._space.program(np.array(row, np.int32)).for_prediction
-        standardisation = SizedUnit(Norm(), (program.source.shape,))
-        steps = (SizedUnit(step.made_by, tuple(shapes_into(step))) for step in steps_that_take_time(program))
-        timed = Counter(["call"])
-        for sized in standardisation, *steps:
-            timed[name := f"{sized.unit} on {sized.inputs}"] += 1
-            self._probes.setdefault(name, partial(unit_probe, sized))
+        standardisation = standard_parts(Norm(), [program.source.shape])
+        steps = (standard_parts(step.made_by, shapes_into(step)) for step in steps_that_take_time(program))
+        timed = defaultdict(float, call=1.0)
+        for sized, count in chain(standardisation, *steps):
+            timed[sized.name] += count
+            self._probes.setdefault(sized.name, partial(unit_probe, sized))
         return _Bill(program.parameters, program.multiply_adds, timed)
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import platform
+import random
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -32,7 +33,11 @@ class LatencyTable:
         if not probes.keys() <= self._known.keys():
             self._read()
         if missing := [name for name in probes if name not in self._known]:
-            measured = dict(zip(missing, time_probes([probes[name]() for name in missing]), strict=True))
+            # Keras seeds its layers from `random`. A seeded run must not depend on whether the table was full.
+            state = random.getstate()
+            made = [probes[name]() for name in missing]
+            random.setstate(state)
+            measured = dict(zip(missing, time_probes(made), strict=True))
             self._append(measured)
             self._read()
             self._known = measured | self._known  # in case the file cannot be written

@@ -11,8 +11,10 @@ from archscout.data.packing import Windows
 from archscout.models.costs import Pricing
 from archscout.models.costs.table import latency_table
 from archscout.models.costs.text_probes import block_probe, blocks, frame_probe
-from archscout.models.costs.unit_probes import SizedUnit, unit_probe
-from archscout.networks.units import Dense
+from archscout.models.costs.unit_probes import unit_probe
+from archscout.models.costs.unit_sizes import standard_parts
+from archscout.networks.symbols import Shape, Unit
+from archscout.networks.units import Add, Dense
 from archscout.spaces.settings import OPERATIONS, NetworkSettings
 from archscout.spaces.text import text_decisions
 from archscout.spaces.text_ops import Convolution, MultiPathHead
@@ -25,12 +27,12 @@ _SUMS_IN_THE_HEAD = 2
 class _Tariff(NamedTuple):
     fixed: float
     operations: NDArray[np.float64]
-    skip: float
     join: float
+    skip: float
 
     @classmethod
-    def of(cls, fixed: float, by_block: Mapping[str, float]) -> "_Tariff":
-        return cls(fixed, np.array([by_block[name] for name in OPERATIONS], float), by_block["skip"], by_block["join"])
+    def of(cls, fixed: float, by_block: Mapping[str, float], skip: float = 0.0) -> "_Tariff":
+        return cls(fixed, np.array([by_block[name] for name in OPERATIONS], float), by_block["join"], skip)
 
 
 class TextPricing(Pricing):
@@ -70,12 +72,16 @@ class TextPricing(Pricing):
 
     def _latency_tariff(self) -> _Tariff:
         rows, length, width = shape = self._shape
+        table = latency_table()
+
+        def of_unit(unit: Unit, *inputs: Shape) -> float:
+            ((sized, count),) = standard_parts(unit, list(inputs))
+            return count * table.milliseconds({sized.name: partial(unit_probe, sized)})[sized.name]
+
         probes = {name: partial(block_probe, name, shape) for name in self._blocks}
         probes["frame"] = partial(frame_probe, rows, length)
-        probes[classifier := f"{self._classes} classes"] = partial(
-            unit_probe, SizedUnit(Dense(self._classes), ((width,),))
-        )
-        found = latency_table().milliseconds({f"text {name} on {shape}": probe for name, probe in probes.items()})
+        found = table.milliseconds({f"text {name} on {shape}": probe for name, probe in probes.items()})
         times = dict(zip(probes, found.values(), strict=True))
-        head = _SUMS_IN_THE_HEAD * self._layers * times["skip"] + rows * times[classifier]
-        return _Tariff.of(times["frame"] + head, times)
+        one_sum = of_unit(Add(), shape, shape)
+        head = _SUMS_IN_THE_HEAD * self._layers * one_sum + rows * of_unit(Dense(self._classes), (width,))
+        return _Tariff.of(times["frame"] + head, times, skip=one_sum)

@@ -15,7 +15,7 @@ from archscout.models.joint import Mixture
 from archscout.models.onnx_file import convert
 from archscout.models.parts import TextParts
 from archscout.models.text_graph import TextGraph
-from archscout.networks.annotations import Tensor, add
+from archscout.networks.annotations import Tensor
 from archscout.networks.backend import convert_to_onnx
 from archscout.networks.blocks import Block, Context, Layout
 from archscout.spaces.settings import OPERATIONS, TextSpaceSettings
@@ -30,14 +30,9 @@ _MOST_TOKENS, _MOST_WIDTH = 1024, 256
 _FRAME_WIDTH, _FRAME_WINDOW = 4, 1 << 20
 
 
-class _Sum(Block):
-    def apply(self, weights: object, x: Tensor, context: Context) -> Tensor:
-        return add([x, x])
-
-
 def blocks(width: int) -> dict[str, Block]:
-    """What a layer may hold: one of the operations, a sum for each skip, and a normalisation if there is any skip."""
-    return operations(TextSpaceSettings(width=width)) | {"skip": _Sum(), "join": Normalise()}
+    """What a layer may hold: one of the operations, and a normalisation that joins its skips."""
+    return operations(TextSpaceSettings(width=width)) | {"join": Normalise()}
 
 
 def block_probe(name: str, shape: Shape) -> Probe:

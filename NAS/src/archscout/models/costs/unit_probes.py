@@ -3,62 +3,30 @@
 They are written directly, because the units of one space come in a hundred sizes, and an export of each is too slow.
 """
 
-import math
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper
 
 from archscout.models.costs.timing import Probe
+from archscout.models.costs.unit_sizes import SizedUnit
 from archscout.networks import units
-from archscout.networks.symbols import Shape, Unit
+from archscout.networks.symbols import Shape
 
-# Larger work is timed on a part of the map and of the channels, and scaled up.
-_MOST_MULTIPLY_ADDS, _MOST_NUMBERS, _MOST_CHANNELS, _SMALLEST_SIDE = 20_000_000, 300_000, 512, 8
 # A cheap unit is lost in the time of a call, so it runs several times.
 _MOST_COPIES = 8
 _OPSET, _IR_VERSION = 17, 8
 
 
-class SizedUnit(NamedTuple):
-    unit: Unit
-    inputs: tuple[Shape, ...]
-
-    @property
-    def numbers(self) -> int:
-        return sum(map(math.prod, self.inputs))
-
-    @property
-    def multiply_adds(self) -> int:
-        return self.unit.multiply_adds(*self.inputs)
-
-    @property
-    def load(self) -> float:
-        """As a share of the most that is timed."""
-        return max(self.multiply_adds / _MOST_MULTIPLY_ADDS, self.numbers / _MOST_NUMBERS)
-
-    def reduced(self) -> "SizedUnit":
-        unit = self.unit
-        if isinstance(unit, units.Conv | units.Dense | units.LeadingChannels):
-            unit = replace(unit, width=min(unit.width, _MOST_CHANNELS))
-        part = SizedUnit(unit, tuple((*shape[:-1], min(shape[-1], _MOST_CHANNELS)) for shape in self.inputs))
-        while part.load > 1 and max(part.inputs[0][:-1], default=0) > _SMALLEST_SIDE:
-            part = SizedUnit(unit, tuple((*map(_halved, shape[:-1]), shape[-1]) for shape in part.inputs))
-        return part
-
-
-def unit_probe(whole: SizedUnit) -> Probe:
-    part = whole.reduced()
-    copies = int(np.clip(1 / part.load, 1, _MOST_COPIES))
-    scale = whole.multiply_adds / part.multiply_adds if part.multiply_adds else whole.numbers / part.numbers
+def unit_probe(sized: SizedUnit) -> Probe:
+    copies = int(np.clip(1 / sized.load, 1, _MOST_COPIES))
     graph = _Graph()
-    sources = list(map(graph.source, part.inputs))
+    sources = list(map(graph.source, sized.inputs))
     baseline = graph.model()
     for _ in range(copies):
-        _add_unit(graph, part, sources)
-    return Probe(graph.model(), graph.inputs, baseline, scale / copies)
+        _add_unit(graph, sized, sources)
+    return Probe(graph.model(), graph.inputs, baseline, 1 / copies)
 
 
 def call_probe() -> Probe:
@@ -66,10 +34,6 @@ def call_probe() -> Probe:
     graph = _Graph()
     graph.source((1,))
     return Probe(graph.model(), graph.inputs)
-
-
-def _halved(side: int) -> int:
-    return max(side // 2, min(side, _SMALLEST_SIDE))
 
 
 class _Graph:
@@ -111,7 +75,7 @@ class _Graph:
 
 def _add_unit(graph: _Graph, sized: SizedUnit, sources: list[str]) -> None:
     """Channels come first in ONNX."""
-    unit, (x, *others), (*sides, channels) = sized.unit, sources, sized.inputs[0]
+    unit, x, (*sides, channels) = sized.unit, sources[0], sized.inputs[0]
     match unit:
         case units.Conv():
             kernel = graph.weight(unit.width, channels, *unit.size)
@@ -131,8 +95,7 @@ def _add_unit(graph: _Graph, sized: SizedUnit, sources: list[str]) -> None:
         case units.Relu():
             graph.node("Relu", x)
         case units.Add():
-            for other in others:
-                x = graph.node("Add", x, other)
+            graph.node("Add", *sources)
         case units.Concatenate():
             graph.node("Concat", *sources, axis=1)
         case units.GlobalAverage():
