@@ -59,6 +59,10 @@ def make_parser() -> argparse.ArgumentParser:
     large = benchmark("large-text", "preparing and training on a generated file as large as Amazon's reviews")
     large.add_argument("--rows", type=int, default=3_600_000)
     large.add_argument("--vectors", default="auto", help="as for archscout train")
+
+    tables = benchmark("strategies", "the strategies on four tables, against Optuna's TPE and random search")
+    tables.add_argument("--seeds", type=int, default=100, help="searches for each strategy and table")
+    tables.add_argument("--parts", type=comma_separated, help="some of tpe,noisy,random,speed")
     return parser
 
 
@@ -68,7 +72,7 @@ def comma_separated(names: str) -> list[str]:
 
 def describe(case: Case) -> str:
     ours, reference = (f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (case.ours, case.reference))
-    return f"{case.name:32} {ours:>8} against {reference:>8} {case.unit:16} {case.ratio:5.2f}x  {case.note}"
+    return f"{case.name:42} {ours:>8} against {reference:>8} {case.unit:16} {case.ratio:5.2f}x  {case.note}"
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Neural architecture search for text and image classifiers. `api.py` and `serving.py` hold the Python API.
+"""Neural architecture search for text and image classifiers. `_MODULES` says where the Python API is.
 
 This file stays light, because `nnictl` and every trial import it.
 """
@@ -12,10 +12,15 @@ from archscout.errors import SearchError, UserError
 
 if TYPE_CHECKING:
     from archscout.api import resume, search, show, train
+    from archscout.reports.comparison import compare
     from archscout.serving import evaluate, load, predict
 
-__all__ = ["SearchError", "UserError", "evaluate", "load", "predict", "resume", "search", "show", "train"]
-_SERVING = "evaluate", "load", "predict"
+__all__ = ["SearchError", "UserError", "compare", "evaluate", "load", "predict", "resume", "search", "show", "train"]
+_MODULES = {
+    **dict.fromkeys(["resume", "search", "show", "train"], "archscout.api"),
+    **dict.fromkeys(["evaluate", "load", "predict"], "archscout.serving"),
+    "compare": "archscout.reports.comparison",
+}
 
 # These must be set before Keras is first imported.
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
@@ -28,6 +33,6 @@ if platform.machine() == "x86_64":
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(import_module("archscout.serving" if name in _SERVING else "archscout.api"), name)
+    if name in _MODULES:
+        return getattr(import_module(_MODULES[name]), name)
     raise AttributeError(f"module 'archscout' has no attribute {name!r}")
