@@ -8,7 +8,7 @@ import pytest
 
 from archscout.data.packing import Windows
 from archscout.models import runtime
-from archscout.models.costs import images, text
+from archscout.models.costs import images, text, text_probes
 from archscout.models.costs.images import ImagePricing, steps_that_take_time
 from archscout.models.costs.text import TextPricing
 from archscout.models.costs.unit_probes import unit_probe
@@ -53,7 +53,7 @@ class MadeUpTable:
 def times(monkeypatch):
     """While it is empty, asking for any time fails."""
     table = MadeUpTable({})
-    for module in text, images:
+    for module in text, text_probes, images:
         monkeypatch.setattr(module, "latency_table", lambda: table)
     return table.times
 

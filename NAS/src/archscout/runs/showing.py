@@ -86,9 +86,8 @@ def _sizes_of_run(run: Run, width: int | None, space: str) -> _Sizes:
     network, classes = run.settings.network.model_copy(update={"width": width}), len(run.start["labels"])
     if space != "text":
         return _Sizes(network, classes, tuple(run.start["image_shape"]))
-    return _Sizes(
-        network, classes, (run.start["vector_width"],), run.start["typical_length"], run.settings.corpus.windows
-    )
+    length, windows = run.start["typical_length"], run.settings.corpus.windows
+    return _Sizes(network, classes, (run.start["vector_width"],), length, windows)
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 import math
 import platform
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -30,9 +30,7 @@ class LatencyTable:
 
     def milliseconds(self, probes: Mapping[str, Callable[[], Probe]]) -> dict[str, float]:
         """A name must hold all that its time depends on. A probe is made only if the table lacks its name."""
-        if not probes.keys() <= self._known.keys():
-            self._read()
-        if missing := [name for name in probes if name not in self._known]:
+        if missing := self.lacking(probes):
             # Keras seeds its layers from `random`. A seeded run must not depend on whether the table was full.
             state = random.getstate()
             made = [probes[name]() for name in missing]
@@ -42,6 +40,11 @@ class LatencyTable:
             self._read()
             self._known = measured | self._known  # in case the file cannot be written
         return {name: self._known[name] for name in probes}
+
+    def lacking(self, names: Collection[str]) -> list[str]:
+        if any(name not in self._known for name in names):
+            self._read()
+        return [name for name in names if name not in self._known]
 
     def _read(self) -> None:
         with suppress(OSError):

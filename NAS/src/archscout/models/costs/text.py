@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from archscout.data.packing import Windows
 from archscout.models.costs import Pricing
 from archscout.models.costs.table import latency_table
-from archscout.models.costs.text_probes import block_probe, blocks, frame_probe
+from archscout.models.costs.text_probes import blocks, part_times
 from archscout.models.costs.unit_probes import unit_probe
 from archscout.models.costs.unit_sizes import standard_parts
 from archscout.networks.symbols import Shape, Unit
 from archscout.networks.units import Add, Dense
 from archscout.spaces.settings import OPERATIONS, NetworkSettings
-from archscout.spaces.text import text_decisions
 from archscout.spaces.text_ops import Convolution, MultiPathHead
 from general_controller.decisions import Genes
 
@@ -41,25 +40,25 @@ class TextPricing(Pricing):
     def __init__(
         self, network: NetworkSettings, classes: int, vector_width: int, length: int, windows: Windows
     ) -> None:
-        self._layers, self._classes, self._blocks = network.layers, classes, blocks(network.width)
+        self._layers, self._classes = network.layers, classes
         self._shape = shape = int(windows.counts(np.array(length))), min(length, windows.length), network.width
 
-        decisions = text_decisions(network.layers, network.window)
-        layers = [f"layer_{index}" for index in range(network.layers)]
-        self._operation_genes = np.array([decisions.slices[f"{layer}/op"].start for layer in layers])
-        self._skip_genes = np.zeros((decisions.size, network.layers), np.float32)
-        for index, layer in enumerate(layers):
-            self._skip_genes[decisions.slices[f"{layer}/skips"], index] = 1
+        # The genes are the rows of a pyramid: each layer's input, its operation, and a bit for each earlier layer.
+        layer_of = np.repeat(np.arange(network.layers), 2 + np.arange(network.layers))
+        place_in_row = np.arange(len(layer_of)) - np.searchsorted(layer_of, layer_of)
+        self._operation_genes = np.flatnonzero(place_in_row == 1)
+        self._skip_genes = np.eye(network.layers, dtype=np.float32)[layer_of] * (place_in_row > 1)[:, None]
 
         # The stem is trained, but it is delivered as a table.
         stem, head, stacked = Convolution(1, network.width), MultiPathHead(classes, 1), (network.layers, *shape)
+        parts = blocks(network.width).items()
         self._tariffs = {
             "parameters": _Tariff.of(
                 stem.parameters((*shape[:2], vector_width)) + head.parameters(stacked),
-                {name: block.parameters(shape) for name, block in self._blocks.items()},
+                {name: block.parameters(shape) for name, block in parts},
             ),
             "multiply_adds": _Tariff.of(
-                head.multiply_adds(stacked), {name: block.multiply_adds(shape) for name, block in self._blocks.items()}
+                head.multiply_adds(stacked), {name: block.multiply_adds(shape) for name, block in parts}
             ),
         }
 
@@ -71,17 +70,12 @@ class TextPricing(Pricing):
         return tariff.fixed + by_layer.sum(1) + tariff.skip * skips.sum(1, dtype=float)
 
     def _latency_tariff(self) -> _Tariff:
-        rows, length, width = shape = self._shape
-        table = latency_table()
-
-        def of_unit(unit: Unit, *inputs: Shape) -> float:
-            ((sized, count),) = standard_parts(unit, list(inputs))
-            return count * table.milliseconds({sized.name: partial(unit_probe, sized)})[sized.name]
-
-        probes = {name: partial(block_probe, name, shape) for name in self._blocks}
-        probes["frame"] = partial(frame_probe, rows, length)
-        found = table.milliseconds({f"text {name} on {shape}": probe for name, probe in probes.items()})
-        times = dict(zip(probes, found.values(), strict=True))
-        one_sum = of_unit(Add(), shape, shape)
-        head = _SUMS_IN_THE_HEAD * self._layers * one_sum + rows * of_unit(Dense(self._classes), (width,))
+        windows, _, width = self._shape
+        times, one_sum = part_times(self._shape), _unit_time(Add(), self._shape, self._shape)
+        head = _SUMS_IN_THE_HEAD * self._layers * one_sum + windows * _unit_time(Dense(self._classes), (width,))
         return _Tariff.of(times["frame"] + head, times, skip=one_sum)
+
+
+def _unit_time(unit: Unit, *inputs: Shape) -> float:
+    ((sized, count),) = standard_parts(unit, list(inputs))
+    return count * latency_table().milliseconds({sized.name: partial(unit_probe, sized)})[sized.name]

@@ -1,8 +1,13 @@
 """The parts of a text network, each exported as delivery would export it, to be timed."""
 
+import json
 import math
-from functools import cache
+import os
+import subprocess
+import sys
+from functools import cache, partial
 
+import keras
 import numpy as np
 import onnx
 from keras import ops
@@ -10,6 +15,8 @@ from keras import ops
 from archscout.data.packing import Windows
 from archscout.data.readers import Columns
 from archscout.data.words import WordRules
+from archscout.errors import SearchError
+from archscout.models.costs.table import latency_table
 from archscout.models.costs.timing import Probe
 from archscout.models.joint import Mixture
 from archscout.models.onnx_file import convert
@@ -18,15 +25,15 @@ from archscout.models.text_graph import TextGraph
 from archscout.networks.annotations import Tensor
 from archscout.networks.backend import convert_to_onnx
 from archscout.networks.blocks import Block, Context, Layout
+from archscout.networks.symbols import Shape
 from archscout.spaces.settings import OPERATIONS, TextSpaceSettings
 from archscout.spaces.text import operations
 from archscout.spaces.text_ops import Normalise
 from archscout.spaces.trained import TrainedNetwork
 
-Shape = tuple[int, int, int]  # windows, tokens in each, width
-
 # Larger work is timed on a part of the windows and of the width, and scaled up.
 _MOST_TOKENS, _MOST_WIDTH = 1024, 256
+# Each window is given to the frame as a text of its own, so that one export serves every size.
 _FRAME_WIDTH, _FRAME_WINDOW = 4, 1 << 20
 
 
@@ -35,18 +42,38 @@ def blocks(width: int) -> dict[str, Block]:
     return operations(TextSpaceSettings(width=width)) | {"join": Normalise()}
 
 
-def block_probe(name: str, shape: Shape) -> Probe:
+def part_times(shape: Shape) -> dict[str, float]:
+    """Milliseconds for each of the `blocks` and for the "frame", on (windows, tokens in each, width)."""
+    probes = {name: partial(_block_probe, name, shape) for name in blocks(shape[-1])}
+    probes["frame"] = partial(_frame_probe, *shape[:-1])
+    table, entries = latency_table(), {f"text {name} on {shape}": probe for name, probe in probes.items()}
+    if keras.backend.backend() != "tensorflow" and table.lacking(entries):
+        return _part_times_on_tensorflow(shape)
+    return dict(zip(probes, table.milliseconds(entries).values(), strict=True))
+
+
+def _part_times_on_tensorflow(shape: Shape) -> dict[str, float]:
+    """Only that backend exports, and a process cannot change its own."""
+    code = f"import json, {__name__} as probes; print(json.dumps(probes.part_times({shape})))"
+    environment = os.environ | {"KERAS_BACKEND": "tensorflow"}
+    done = subprocess.run([sys.executable, "-P", "-c", code], env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise SearchError(f"The text operations could not be timed. {done.stderr}")
+    return json.loads(done.stdout)
+
+
+def _block_probe(name: str, shape: Shape) -> Probe:
     rows, length, width = shape
     part = min(rows, max(1, _MOST_TOKENS // length)), length, min(width, _MOST_WIDTH)
-    block, model = _exported(name, part[-1])
+    model = _exported(name, part[-1])
     inputs = {"x": _values(part), "segments": np.ones(part[:2], np.int32)}
-    inputs |= {_mask_name(by): np.ones((*part[:2], 1), np.float32) for by in range(-block.reach, block.reach + 1)}
-    inputs = {value.name: inputs[value.name] for value in model.graph.input}
+    mask = np.ones((*part[:2], 1), np.float32)
+    inputs = {value.name: inputs.get(value.name, mask) for value in model.graph.input}
     whole_work, part_work = (blocks(each[-1])[name].multiply_adds(each) or math.prod(each) for each in (shape, part))
     return Probe(model, inputs, _idle(model), whole_work / part_work)
 
 
-def frame_probe(rows: int, length: int) -> Probe:
+def _frame_probe(rows: int, length: int) -> Probe:
     """What any delivered network does: the call, the windows, the look-up, the masks and the head."""
     model, parts = _narrowest_model()
     return Probe(model, {"ids": np.ones((rows, length), np.int32), **parts.tables})
@@ -62,7 +89,7 @@ def _narrowest_model() -> tuple[onnx.ModelProto, TextParts]:
 
 
 @cache
-def _exported(name: str, width: int) -> tuple[Block, onnx.ModelProto]:
+def _exported(name: str, width: int) -> onnx.ModelProto:
     """The masks are inputs, because a network makes them once for all its layers."""
     block = blocks(width)[name]
     distances = range(-block.reach, block.reach + 1)
@@ -77,7 +104,7 @@ def _exported(name: str, width: int) -> tuple[Block, onnx.ModelProto]:
 
     inputs = {"x": ((None, None, width), "float32"), "segments": ((None, None), "int32")}
     masks = {_mask_name(by): ((None, None, 1), "float32") for by in distances}
-    return block, convert_to_onnx(apply, inputs | masks)
+    return convert_to_onnx(apply, inputs | masks)
 
 
 class _TrainedContext(Context):
@@ -97,6 +124,6 @@ def _mask_name(distance: int) -> str:
     return f"mask_{distance}".replace("-", "back_")
 
 
-def _values(shape: tuple[int, ...]) -> Tensor:
+def _values(shape: Shape) -> Tensor:
     """With zeros or ones, an export would leave work out."""
     return np.random.default_rng(0).uniform(-0.1, 0.1, shape).astype(np.float32)
