@@ -72,7 +72,7 @@ def comma_separated(names: str) -> list[str]:
 
 def describe(case: Case) -> str:
     ours, reference = (f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (case.ours, case.reference))
-    return f"{case.name:42} {ours:>8} against {reference:>8} {case.unit:16} {case.ratio:5.2f}x  {case.note}"
+    return f"{case.name:43} {ours:>8} against {reference:>8} {case.unit:16} {case.ratio:5.2f}x  {case.note}"
 
 
 if __name__ == "__main__":

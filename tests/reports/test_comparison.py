@@ -12,6 +12,7 @@ from archscout.evaluators.tables import load_table
 from archscout.reports.regret_plot import regret_figure
 from archscout.runs import comparing
 from archscout.runs.comparing import Curve, checkpoints, over_seeds
+from general_controller import decisions
 from general_controller.strategies import STRATEGIES
 from made_up_tables import macro_networks, text_201, write_macro
 
@@ -70,6 +71,13 @@ def test_every_strategy_ends_with_the_table(macro, capsys, tmp_path):
     assert (results["random"]["regret"], results["random"]["regret_se"]) == (0, 0)
     assert "each search ends after that many" in printed.err
     assert not any((tmp_path / "here").iterdir())
+
+
+def test_a_table_too_sparse_to_search_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(decisions, "_MOST_REJECTED_DRAWS", 100)
+    table = write_macro(tmp_path / "sparse.json", {digit * 30: {"acc": [90]} for digit in "01"})
+    with pytest.raises(UserError, match="holds only 2 of the 1,073,741,824 architectures"):
+        archscout.compare(table, "random", seeds=2)
 
 
 def test_people_get_a_verdict_and_a_plot_that_overwrites_nothing(tmp_path, capsys):

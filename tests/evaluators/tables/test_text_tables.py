@@ -116,12 +116,13 @@ def test_a_table_is_found_by_name_and_a_miss_says_where_it_was_sought(tmp_path, 
     (folder := tmp_path / "channel_bench_macro").mkdir()
     write_macro(folder / "Results_ResNet.json")
     assert len(load_table("Channel_Bench_ResNet")) == 27
-    write_macro(folder / "other.json")
     (tmp_path / "api.pth").write_bytes(b"\x80\x02")
+    (folder / "list.json").write_text("[]")
     for table, message in [
+        (folder / "list.json", "does not begin with the { of a JSON object"),
         ("channel-bench-mobilenet", "lacks it"),
         ("nas-bench-301", "There is no table 'nas-bench-301'"),
-        (folder, "several tables: 'Results_ResNet.json', 'other.json'"),
+        (folder, "several tables: 'Results_ResNet.json', 'list.json'"),
         (tmp_path, "no .json, .csv or .tfrecord file"),
         (tmp_path / "api.pth", "is a pickle"),
     ]:

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Mapping
-from itertools import count
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,15 +43,13 @@ def save_plot(figure: "Figure", place: Path) -> Path:
             figure.savefig(draft)
         return place
     figure.savefig(image := io.BytesIO(), format="png")
-    for number in count(1):
-        path = place / ("regret.png" if number == 1 else f"regret-{number}.png")
-        try:
-            with path.open("xb") as file:
-                file.write(image.getvalue())
-        except FileExistsError:
-            continue
-        break
-    return path
+    path, number = place / "regret.png", 1
+    while True:
+        with suppress(FileExistsError), path.open("xb") as file:
+            file.write(image.getvalue())
+            return path
+        number += 1
+        path = place / f"regret-{number}.png"
 
 
 def regret_figure(curves: Mapping[str, Curve], title: str, caption: str) -> "Figure":
@@ -72,7 +70,10 @@ def regret_figure(curves: Mapping[str, Curve], title: str, caption: str) -> "Fig
     axes.set_yscale("symlog", linthresh=_LINEAR_BELOW, linscale=0.3, subs=range(2, 10))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    axes.set(xlabel="Queries", ylabel="Mean regret (points of test accuracy)", xlim=(0, None), ylim=(0, None))
+    axes.set(xlabel="Queries", ylabel="Mean regret (points of test accuracy)", xlim=(0, None))
+    # The axis begins at a labelled tick: the power of ten under the lowest band, or 0.
+    lowest = min(np.subtract(curve.regret, curve.regret_se).min() for curve in curves.values())
+    axes.set_ylim(bottom=10 ** np.floor(np.log10(lowest)) if lowest >= _LINEAR_BELOW else 0)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_title(f"{caption} Bands are one standard error.", fontsize="small")

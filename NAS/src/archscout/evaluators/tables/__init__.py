@@ -57,7 +57,11 @@ def _read(path: Path, task: Task) -> Table:
         _, first = next(lines, (0, ""))
     if not first:
         raise ValueError("it is empty")
-    return (read_macro if first.lstrip().startswith("{") else read_nasbench201)(path, task)
+    if first.lstrip().startswith("{"):
+        return read_macro(path, task)
+    if ".json" in path.suffixes[-2:]:
+        raise ValueError("it does not begin with the { of a JSON object")
+    return read_nasbench201(path, task)
 
 
 def _locate(table: str | PathLike[str]) -> Path:

@@ -14,7 +14,7 @@ from general_controller.decisions import Choices, Decision, DecisionSpace, Genes
 
 # What a strategy may be told. It is judged on the mean test accuracy, whichever it sees.
 SIGHTS = {
-    "validation": "the validation accuracy of one run",
+    "validation": "the validation accuracy",
     "run": "the test accuracy of one run",
     "test": "the test accuracy that it is judged on",
 }
