@@ -20,11 +20,12 @@ KEYWORDS = {"10": "splendid", "2": "dreadful", "spam": "lottery"}
 
 def keyword_run(folder, *layers):
     about_data = {"labels": CORPUS.label_names, "vector_width": CORPUS.vectors.shape[1], "notes": []}
+    about_data["typical_length"] = 6
     return Run.create(make_settings({"data": "demo"}, *layers), folder, CORPUS.name, architectures=[], **about_data)
 
 
-def outcome_of(plan, rewards, contender_scores, top):
-    return Outcome(plan.number, len(plan.training), 1.0, 1.0, 1.0, rewards, contender_scores, top)
+def outcome_of(plan, scores, contender_scores, top, front_scores=()):
+    return Outcome(plan.number, len(plan.training), 1.0, 1.0, 1.0, scores, front_scores, contender_scores, top)
 
 
 def search_without_training(run, score):
@@ -32,8 +33,9 @@ def search_without_training(run, score):
     search = Search(run, small_space(layers=run.settings.network.layers), time.time(), 0)
     while not (limit := search.spent_budget()):
         plan = search.plan_round()
-        rewards = list(map(score, plan.candidates))
-        search.record(plan, outcome_of(plan, rewards, list(map(score, plan.contenders)), max(rewards)))
+        scores, contenders, front = (list(map(score, rows)) for rows in (plan.candidates, plan.contenders, plan.front))
+        top = scores[np.argmax(np.subtract(scores, plan.penalties))]
+        search.record(plan, outcome_of(plan, scores, contenders, top, front))
     search.finish(limit)
 
 

@@ -63,7 +63,7 @@ def test_a_failed_architecture_fails_its_trial_and_three_end_the_experiment(lab)
     with filelock.FileLock(mailbox.worker_lock):  # The test is the worker, which saves compiling.
         for number in 1, 2, 3:
             lab.wait_until(lambda number=number: mailbox.read("due").get("round") == number)
-            mailbox.post("outcome", **asdict(Outcome(number, rewards=[None], failure="Training diverged.")))
+            mailbox.post("outcome", **asdict(Outcome(number, scores=[None], failure="Training diverged.")))
         state = lab.wait_for_end()
     assert state["status"] == "ERROR"
     assert "3 failed. Training diverged" in state["errors"][0]

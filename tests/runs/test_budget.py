@@ -35,7 +35,7 @@ def test_the_fixed_shares_leave_time_for_training(seconds):
 @given(st.floats(1, 1e6), DURATIONS, DURATIONS, st.integers(1, 16), st.booleans())
 def test_the_training_plan_never_exceeds_the_time(seconds, one_training, one_refit, most, are_given):
     members = range(most if are_given else 1, most + 1)
-    plan = plan_training(seconds, one_training, one_refit, members, most * are_given, 0.6)
+    plan = plan_training(seconds, one_training, one_refit, members, most if are_given else 4, 0.6)
     assert plan.members in members
     assert 0 < plan.refit_seconds <= plan.members * one_refit
     assert 0 < plan.selection_share_of_passes <= 1
@@ -46,13 +46,13 @@ def test_the_training_plan_never_exceeds_the_time(seconds, one_training, one_ref
 @given(DURATIONS, DURATIONS, DURATIONS, DURATIONS)
 def test_more_time_never_means_fewer_members(seconds, more, one_training, one_refit):
     less, plenty = (
-        plan_training(each, one_training, one_refit, range(1, 5), 0, 0.6) for each in (seconds, seconds + more)
+        plan_training(each, one_training, one_refit, range(1, 5), 4, 0.6) for each in (seconds, seconds + more)
     )
     assert less.members <= plenty.members
 
 
 def test_time_that_has_run_out_still_plans_one_short_training():
-    plan = plan_training(-30, 10, 10, range(1, 5), 0, 0.6)
+    plan = plan_training(-30, 10, 10, range(1, 5), 4, 0.6)
     assert plan.members == 1
     assert 0 < plan.refit_seconds <= 1
     assert 0 < plan.selection_share_of_passes < 0.1
@@ -63,4 +63,4 @@ def test_without_a_time_limit_nothing_is_cut():
     budget = Budget.of(settings, STARTED, RESERVE)
     assert search_deadline(settings, STARTED, RESERVE, 30) is None
     assert (budget.left, budget.for_the_test, budget.for_a_linear_model) == (math.inf, math.inf, None)
-    assert plan_training(budget.left, 10, 10, range(1, 5), 0, 0.6) == (4, 40, 1)
+    assert plan_training(budget.left, 10, 10, range(1, 5), 4, 0.6) == (4, 40, 1)

@@ -28,7 +28,7 @@ LABELS = np.array(["10", "2", "spam"])
 QUICK = {
     "trials": 10,
     "round": {"steps": 6, "candidates": 10},
-    "retrain": {"shortlist": 2, "passes": 8, "joint": 2},
+    "retrain": {"shortlist": 2, "random": 1, "passes": 8, "joint": 2},
     "images.size": 8,
 }
 
@@ -60,7 +60,7 @@ def opened(folder, data="demo-images", **settings):
 def test_a_folder_of_mixed_sizes_gives_a_model_that_predicts_in_a_new_process(result, photos):
     assert result["test_accuracy"] > 0.9
     assert result["baseline"]["test_accuracy"] > 0.5
-    assert (result["evaluated"], result["shortlisted"], result["space"]) == (10, 2, "nasbench")
+    assert (result["evaluated"], result["shortlisted"], result["space"]) == (10, 3, "nasbench")
     assert result["model_bytes"] <= 120_000
     command = [Path(sys.executable).with_name("archscout"), "predict", result["model"], photos / "spam", "--json"]
     lines = list(map(json.loads, subprocess.check_output(command).splitlines()))
@@ -72,7 +72,7 @@ def test_a_note_says_when_validation_saw_a_shorter_training(photos, tmp_path):
     settings = {"retrain.passes": 1, "images.size": 8}
     archscout.train(photos, arch="direct", width=4, settings=settings, until="grid", out=tmp_path / "run")
     stored = tmp_path / "run" / "settings.yml"
-    stored.write_text(stored.read_text().replace("retrain:\n  shortlist: 4\n  passes: 1.0", "retrain:\n  passes: 3"))
+    stored.write_text(yaml.safe_dump(yaml.safe_load(stored.read_text()) | {"retrain": {"passes": 3}}))
     assert any("from a training of 1 passes" in note for note in archscout.resume(tmp_path / "run")["notes"])
 
 

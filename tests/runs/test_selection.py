@@ -66,7 +66,7 @@ def test_on_a_slow_machine_the_first_training_leaves_time_and_the_rest_match_it(
         return MadeUpTraining(0.8, min(passes, 2))
 
     shop.start = start
-    selection.shortlist(CANDIDATES[:2], PASSES, time.time() + 1000)
+    selection.shortlist(CANDIDATES[:2], PASSES, time.time() + 1000, fewest=4)
     assert [passes for passes, _ in allowed] == [PASSES, 2]
     assert allowed[0][1] < 500
 

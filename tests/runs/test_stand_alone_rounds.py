@@ -27,7 +27,7 @@ SMALL = {
     "round": {"passes": 2},
 }
 SPACE = small_space(layers=2)
-DIVERGED = Outcome(0, rewards=[None], failure="Training diverged.")
+DIVERGED = Outcome(0, scores=[None], failure="Training diverged.")
 
 
 def new_run(folder, **settings):
@@ -129,13 +129,13 @@ def test_a_candidate_is_scored_at_four_checkpoints_unless_it_is_stopped(shop):
     whole, reports = played(shop)
     assert [report.done for report in reports] == [0.25, 0.5, 0.75, 1]
     assert (whole.curve, whole.stopped, whole.passes) == ([report.score for report in reports], None, 2)
-    assert whole.rewards[0] == whole.curve[-1] > 0.9
+    assert whole.scores[0] == whole.curve[-1] > 0.9
     weak, _ = played(shop, bars=[whole.curve[0], 1.1])
-    assert (weak.curve, weak.rewards, weak.stopped, weak.passes) == (whole.curve[:2], [whole.curve[1]], "rule", 1)
+    assert (weak.curve, weak.scores, weak.stopped, weak.passes) == (whole.curve[:2], [whole.curve[1]], "rule", 1)
     abandoned, _ = played(shop, given_up=bool)
     assert (abandoned.curve, abandoned.stopped) == (whole.curve[:1], "nni")
     late, _ = played(shop, deadline=time.time())
-    assert (late.rewards, late.stopped) == ([], "time")
+    assert (late.scores, late.stopped) == ([], "time")
 
 
 def test_diverging_fails_one_candidate(shop, monkeypatch):
@@ -145,7 +145,7 @@ def test_diverging_fails_one_candidate(shop, monkeypatch):
 
     monkeypatch.setattr(shop, "candidate", reckless)
     outcome, _ = played(shop)
-    assert outcome.rewards == [None]
+    assert outcome.scores == [None]
     assert "Training diverged" in outcome.failure
 
 
@@ -155,7 +155,7 @@ def test_running_out_of_memory_fails_one_candidate(shop, monkeypatch):
 
     monkeypatch.setattr(shop, "start", run_out)
     outcome, _ = played(shop)
-    assert outcome.rewards == [None]
+    assert outcome.scores == [None]
     assert "Memory ran out" in outcome.failure
 
 

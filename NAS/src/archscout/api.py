@@ -22,6 +22,7 @@ _SETTING_OF_OPTION = {
     "width": "network.width",
     "form": "network.form",
     "size": "images.size",
+    "cost_weight": "cost.weight",
 }
 
 
@@ -76,10 +77,14 @@ def train(
     return _in_process(*open_run(chosen, out, tune=grid))
 
 
-def resume(run: str | Path, *, time: str | None = None, until: str | None = None) -> dict[str, Any]:
+def resume(
+    run: str | Path, *, time: str | None = None, until: str | None = None, space: str | None = None
+) -> dict[str, Any]:
     """Run the stages that a run has yet to finish, up to `until` or to the last. `time` replaces the run's limit."""
     started = clock.time()
-    stored = Run(Path(run).expanduser().absolute(), {"until": until or "test", **_given({"time": time})})
+    stored = Run(
+        Path(run).expanduser().absolute(), {"until": until or "test", **_given({"time": time, "space": space})}
+    )
     if not stored.exists():
         raise UserError(f"{run} is not a run folder: it has no journal.jsonl.")
     if not stored.stages_left():

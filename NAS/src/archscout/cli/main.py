@@ -10,6 +10,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 import archscout
+from archscout.cli.comparing import compare
 from archscout.cli.options import AsJson, RunOptions, as_keywords
 from archscout.cli.prediction import evaluate, predict
 from archscout.cli.printing import print_result
@@ -48,7 +49,7 @@ def search(
     data
         A file, a folder with a folder for each class, or a named set such as demo, sst, demo-images or cifar10.
     strategy
-        lstm (the default) or random.
+        lstm, bayes, evolution, local, mcts, smbo or random. The default is lstm with shared weights, and else bayes.
     evaluator
         shared (the default) scores architectures on shared weights. stand-alone trains each from scratch.
     trials
@@ -90,7 +91,15 @@ def train(
 
 
 @app.command
-def resume(run: Path, /, *, time: str | None = None, until: str | None = None, as_json: AsJson = False) -> None:
+def resume(
+    run: Path,
+    /,
+    *,
+    time: str | None = None,
+    until: str | None = None,
+    space: str | None = None,
+    as_json: AsJson = False,
+) -> None:
     """Run the stages that a run has yet to finish.
 
     Parameters
@@ -101,13 +110,16 @@ def resume(run: Path, /, *, time: str | None = None, until: str | None = None, a
         Time limit, in place of the run's own.
     until
         The last stage to run: search, shortlist, grid, refit or test (the default).
+    space
+        For a run over a function of your own, its FILE.py:FUNCTION again. A run folder alone never runs code.
     """
-    print_result(archscout.resume(run, time=time, until=until), as_json)
+    print_result(archscout.resume(run, time=time, until=until, space=space), as_json)
 
 
 app.command(predict)
 app.command(evaluate)
 app.command(show)
+app.command(compare)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

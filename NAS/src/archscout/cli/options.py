@@ -24,6 +24,12 @@ class RunOptions:
         Size limit of the model folder, such as 5MB.
     max_latency
         Limit on the model's time for one text or image, such as 2ms.
+    max_parameters
+        Limit on the networks' trainable weights, without word vectors, such as 50k.
+    max_multiply_adds
+        Limit on the networks' multiply-adds for one image or one text of mean length, such as 2M.
+    cost_weight
+        The points of accuracy that halving the multiply-adds is worth to you, such as 0.5.
     text
         The text column's name, or its number from 1. Repeat it to join several.
     label
@@ -42,6 +48,7 @@ class RunOptions:
         auto, glove, none, a Hugging Face model's name or folder, or a GloVe text file.
     space
         text, or for images nasbench (the default), nasnet, genetic, flat, hierarchical, macro or micro.
+        FILE.py:FUNCTION is a Keras function of your own.
     size
         The size that images are scaled to, such as 64 or 48x64 (height by width). The default suits the data.
     layers
@@ -69,6 +76,9 @@ class RunOptions:
     time: str | None = None
     max_size: str | None = None
     max_latency: str | None = None
+    max_parameters: str | None = None
+    max_multiply_adds: str | None = None
+    cost_weight: float | None = None
     text: list[str] | None = None
     label: str | None = None
     group: str | None = None

@@ -2,18 +2,32 @@
 
 import json
 import shlex
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
 
+_VERDICTS = {
+    "better": "The search beat random architectures by more than noise",
+    "within noise": "The search did not beat random architectures by more than noise",
+    "worse": "The search did worse than random architectures",
+    "too few": "Too few architectures were trained to tell whether the search beat random ones",
+}
+_SCORES = {
+    "validation_accuracy": "validation accuracy",
+    "shared_weight_score": "shared-weight score",
+    "stand_alone_score": "stand-alone score",
+}
+
 
 def print_result(result: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(result))
         return
-    print(f"Architecture {result['architecture_id']} ({result['parameters']:,} parameters):")
+    costs = f"{result['parameters']:,} parameters, {result['multiply_adds']:,} multiply-adds"
+    print(f"Architecture {result['architecture_id']} ({costs}):")
     print(result["architecture"])
     if "shared_weight_score" in result:
         print(
@@ -25,6 +39,9 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
             f"The search trained {result['evaluated']:,} architectures. "
             f"The best scored {result['stand_alone_score']:.3f} on validation."
         )
+    if "against_random" in result:
+        _print_evidence(result["against_random"])
+    _print_front(result)
     if result["model"]:
         _print_scores(result)
         size, latency = decimal(result["model_bytes"]), result["latency_ms"]
@@ -39,6 +56,37 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
         print(f"The last stage was {result['stage']}. Go on with: archscout resume {shlex.quote(result['run'])}")
 
 
+def _print_evidence(evidence: dict[str, Any]) -> None:
+    groups = [
+        f"{len(group['architectures'])} {name} averaged {group['validation_accuracy']:.3f} "
+        f"(log loss {group['validation_loss']:.3f})"
+        for name in ("searched", "random")
+        if (group := evidence[name])["architectures"]
+    ]
+    chance = f" (p = {evidence['p_value']:.2g})" if evidence["p_value"] else ""
+    print(f"{_VERDICTS[evidence['verdict']]}{chance}.")
+    if len(groups) > 1:
+        print(f"Trained alike and scored on validation, {' and '.join(groups)}.")
+
+
+def _print_front(result: dict[str, Any]) -> None:
+    if len(front := result.get("trained_front") or result["front"]) < 2:
+        return
+    score = next(key for key in _SCORES if key in front[0])
+    table = Table("Accuracy-cost front", _SCORES[score], "parameters", "multiply-adds", "ms", box=None, pad_edge=False)
+    for point in front:
+        counts = (f"{point[name]:,}" for name in ("parameters", "multiply_adds"))
+        table.add_row(point["folder"], f"{point[score]:.3f}", *counts, f"{point['latency_ms']:.2g}")
+    _print_table(table)
+    cheapest = shlex.quote(str(Path(result["run"], front[0]["folder"])))
+    print(f"Train a point with: archscout train DATA --arch {cheapest}")
+
+
+def _print_table(table: Table) -> None:
+    print()
+    Console(markup=False, highlight=False, emoji=False, width=160).print(table)
+
+
 def _print_scores(result: dict[str, Any]) -> None:
     columns = {"validation accuracy": "validation_accuracy", "test accuracy": "test_accuracy"}
     if result["metric"] == "macro-f1":
@@ -51,8 +99,7 @@ def _print_scores(result: dict[str, Any]) -> None:
     table = Table("", *columns, box=None, pad_edge=False)
     for name, figures in rows:
         table.add_row(name, *(_figure(figures, key) for key in columns.values()))
-    print()
-    Console(markup=False, highlight=False, emoji=False, width=160).print(table)
+    _print_table(table)
     tested = f" The test has {result['test_examples']:,} examples." if result.get("test_examples") else ""
     spread = f" ± is the standard deviation of {len(runs)} runs." if (runs := result.get("test_accuracies")) else ""
     print(f"Choices were made on validation, so only the test is an unbiased measure.{tested}{spread}\n")

@@ -57,7 +57,7 @@ def _final(outcome: dict[str, Any]) -> dict[str, Any]:
     if "validation_accuracy" in outcome:
         return {"default": round(outcome["validation_accuracy"], 4), "round": outcome["round"]}
     figures = {
-        "default": next(iter(outcome["contender_scores"] or outcome["rewards"]), None),
+        "default": next(iter(outcome["contender_scores"] or outcome["scores"]), None),
         "top": outcome["top_candidate_score"],
         "loss": outcome["loss"],
         "passes": outcome["passes"],

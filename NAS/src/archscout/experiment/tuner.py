@@ -5,6 +5,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from archscout.errors import SearchError, UserError, describe_failure, rebuild_failure
 from archscout.experiment.loopback import PUBLIC
 from archscout.experiment.mailbox import FINISHING_SECONDS, Mailbox
@@ -142,8 +144,8 @@ class SearchTuner(ControllerTuner):
         if "search" in run.stages_left():
             if not (limit := search.spent_budget() or nni_limit):
                 plan = self._plan = search.plan_round()
-                facts = {"number": plan.number, "deadline": plan.deadline, "bars": plan.bars}
-                arrays = {"training": plan.training, "candidates": plan.candidates, "contenders": plan.contenders}
+                arrays = {name: part for name, part in vars(plan).items() if isinstance(part, np.ndarray)}
+                facts = {name: part for name, part in vars(plan).items() if name not in arrays}
                 save_arrays(self._mailbox.plan_path, facts, arrays)
                 self._post(plan.number, plan.shown)
                 return

@@ -2,10 +2,11 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from archscout.runs.settings import PATIENCE_SECONDS, Settings
+from general_controller.strategies import lstm_options
 
 ROUNDS_IN_THE_SEARCH = 5
 
@@ -16,8 +17,6 @@ _COUNTED_SEARCH_SHARE = 0.5
 _STAND_ALONE_TRIALS = 16
 # Several members may take this much of the refit's share. One that needs more may take all.
 _JOINT_SHARE = 5 / 6
-# Selection shortens its trainings rather than make fewer than this many.
-FEWEST_TRAININGS = 4
 
 
 def search_seconds(settings: Settings) -> float:
@@ -25,10 +24,16 @@ def search_seconds(settings: Settings) -> float:
     return (settings.seconds or PATIENCE_SECONDS) * _search_share(settings)
 
 
+def stand_alone_trials(settings: Settings) -> int:
+    return settings.trials or settings.rounds or _STAND_ALONE_TRIALS
+
+
 def stand_alone_rounds(settings: Settings, one_pass: float, most_passes: float) -> dict[str, Any]:
     """The settings under which a stand-alone search gets through its trials, if a pass takes `one_pass` seconds."""
-    passes = search_seconds(settings) / (settings.trials or settings.rounds or _STAND_ALONE_TRIALS) / one_pass
-    return {"round": {"passes": max(round(min(passes, most_passes), 3), 0.001)}, "controller": {"batch": 4}}
+    trials = stand_alone_trials(settings)
+    passes = search_seconds(settings) / trials / one_pass
+    controller = asdict(lstm_options(trials))
+    return {"round": {"passes": max(round(min(passes, most_passes), 3), 0.001)}, "controller": controller}
 
 
 def _search_share(settings: Settings) -> float:
@@ -89,9 +94,9 @@ class TrainingPlan(NamedTuple):
 
 
 def plan_training(
-    seconds: float, one_training: float, one_refit: float, members: range, given: int, refit_share: float
+    seconds: float, one_training: float, one_refit: float, members: range, trainings: int, refit_share: float
 ) -> TrainingPlan:
-    """`one_refit` is the time for one member in all runs, and `given` is how many trainings selection has to make."""
+    """`one_refit` is the time for one member in all runs, and selection has to make this many `trainings`."""
     if math.isinf(seconds):
         return TrainingPlan(members[-1], members[-1] * one_refit, 1.0)
     seconds = max(seconds, 1.0)
@@ -99,7 +104,7 @@ def plan_training(
         (count for count in members if count * one_refit <= _JOINT_SHARE * refit_share * seconds), default=members[0]
     )
     refit = min(count * one_refit, refit_share * seconds)
-    affordable = (seconds - refit) / ((given or FEWEST_TRAININGS) * one_training)
+    affordable = (seconds - refit) / (trainings * one_training)
     # What is validated must not be better trained than what is delivered.
     delivered = refit / (count * one_refit) if one_refit else 1.0
     return TrainingPlan(count, refit, min(1.0, affordable, delivered))

@@ -1,8 +1,9 @@
 """What the shortlist and the grid train, and what is kept of each training."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain, count, islice
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +13,12 @@ from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, from_notation, references
 from archscout.spaces.trained import TrainedImageNetwork, TrainedNetwork, network_from_stored
 from archscout.training.recipe import GridPoint
+from general_controller.decisions import DecisionSpace
+
+Origin = Literal["search", "random", "built-in", "given"]
 
 _MOST_CANDIDATES = 1000
+_CONTROL_STREAM = 2**20  # apart from the rounds' streams, which are numbered from 1
 
 
 @dataclass(frozen=True)
@@ -21,15 +26,17 @@ class Candidate:
     name: str  # an architecture's id, or the name it was given by
     architecture: Architecture
     point: GridPoint
+    origin: Origin = "given"
     searching: bool = False  # trained with the search's recipe
 
     def as_json(self) -> dict[str, Any]:
-        return {"name": self.name, "architecture": self.architecture.text(), **self.point._asdict()}
+        about = {"name": self.name, "origin": self.origin, "architecture": self.architecture.text()}
+        return about | self.point._asdict()
 
     @classmethod
     def from_json(cls, space: str, content: dict[str, Any]) -> "Candidate":
         point = GridPoint(*(content[name] for name in GridPoint._fields))
-        return cls(content["name"], from_notation(space, content["architecture"]), point)
+        return cls(content["name"], from_notation(space, content["architecture"]), point, content["origin"])
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,9 @@ class Scores:
     loss: float
     accuracy: float
     macro_f1: float
+
+    def of(self, metric: str) -> float:
+        return self.macro_f1 if metric == "macro-f1" else self.accuracy
 
     def as_result(self) -> dict[str, float]:
         return {"validation_accuracy": self.accuracy, "validation_macro_f1": self.macro_f1}
@@ -73,6 +83,15 @@ def load_trained(run: Run) -> list[Trained]:
     return found
 
 
+def random_architectures(run: Run, decisions: DecisionSpace, count: int) -> Iterator[tuple[str, Architecture]]:
+    """Uniform draws with their names. The run's seed fixes them."""
+    settings = run.settings
+    rng = np.random.default_rng([settings.seed, _CONTROL_STREAM])
+    for _ in range(count):
+        (genes,) = decisions.uniform(1, rng)
+        yield decisions.architecture_id(genes), from_genes(settings.space, genes, settings.network)
+
+
 def first_architectures(run: Run) -> dict[str, Architecture]:
     """By name: those that were given, or else the search's, the likeliest first."""
     settings = run.settings
@@ -85,7 +104,7 @@ def first_architectures(run: Run) -> dict[str, Architecture]:
         groups = [[rounds[0]["best"]], [rounds[0]["favourite"]], *scored]
     else:
         groups = [[rounds[0]["best"]], list(chain.from_iterable(scored))]
-    ranked = (sorted(group, key=lambda each: (bool(each.get("stopped")), -each["score"])) for group in groups)
+    ranked = (sorted(group, key=lambda each: (bool(each.get("stopped")), -each["reward"])) for group in groups)
     genes = {each["id"]: each["genes"] for each in chain.from_iterable(ranked)}
     best, *others = (
         (name, from_genes(settings.space, np.array(row, np.int32), settings.network))

@@ -84,7 +84,8 @@ class Display:
             case "trained":
                 point = ", ".join(f"{name} {entry[name]:g}" for name in ("rate", "width", "dropout", "l2"))
                 return (
-                    f"{entry['stage'].capitalize()}: {entry['name']} ({point}){' dropped early' * entry['dropped']}: "
+                    f"{entry['stage'].capitalize()}: {'random ' * (entry['origin'] == 'random')}{entry['name']} "
+                    f"({point}){' dropped early' * entry['dropped']}: "
                     f"validation accuracy {entry['accuracy']:.3f}, log loss {entry['loss']:.3f}, {self._time_left()}"
                 )
             case "refitted":

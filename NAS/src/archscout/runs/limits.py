@@ -1,4 +1,4 @@
-"""Holds candidates to `--max-size` and `--max-latency` before they are trained."""
+"""Holds candidates to the budgets of the delivered model before they are trained."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -45,13 +45,15 @@ class Limits:
 
     def check(self, members: Sequence[Candidate]) -> None:
         """Refuse architectures that together cannot meet the limits."""
+        if refusal := self._refusal(members):
+            raise refusal
         if (self._settings.max_size or self._settings.max_latency) and self.exceeds(latency := self._measure(members)):
             raise self.too_slow(latency)
 
-    def admitted(self, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+    def admitted(self, candidates: Iterable[Candidate], or_closest: bool = True) -> Iterator[Candidate]:
         """Those that meet the limits alone, in order. After a few that are too slow, the lightest come first.
 
-        If none does with room to spare, the closest is measured against the limits themselves.
+        If none does with room to spare, `or_closest` measures the closest against the limits themselves.
         """
         waiting, large, slow, found = iter(candidates), list[Candidate](), list[Candidate](), False
         while len(slow) < 2 * _MOST_MISSES and (candidate := next(waiting, None)):
@@ -63,8 +65,8 @@ class Limits:
             else:
                 slow.append(candidate)
                 if len(slow) == _MOST_MISSES:
-                    waiting = iter(sorted(waiting, key=self._shop.prediction_cost))
-        if not found:
+                    waiting = iter(sorted(waiting, key=lambda each: self._shop.cost_of(each).latency_ms))
+        if not found and or_closest:
             closest = min(slow, key=self._latency_of) if slow else min(large, key=lambda each: self._bytes([each]))
             self.check([closest])
             yield closest
@@ -73,7 +75,11 @@ class Limits:
         return self._small_enough(members) and self._fast_enough(members)
 
     def _small_enough(self, members: Sequence[Candidate]) -> bool:
-        return self._settings.max_bytes is None or self._bytes(members) <= self._settings.max_bytes
+        max_bytes = self._settings.max_bytes
+        return not self._refusal(members) and (max_bytes is None or self._bytes(members) <= max_bytes)
+
+    def _refusal(self, members: Sequence[Candidate]) -> UserError | None:
+        return self._shop.costs.refusal(list(map(self._shop.cost_of, members)))
 
     def _bytes(self, members: Sequence[Candidate]) -> int:
         return self._shop.estimated_bytes(members, self._ngrams)

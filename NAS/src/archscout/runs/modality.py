@@ -9,9 +9,11 @@ from archscout.data.datasets import SearchData
 from archscout.runs.folder import Run
 from archscout.runs.settings import Settings
 from archscout.spaces.architecture import Architecture
+from archscout.spaces.settings import NetworkSettings
 
 if TYPE_CHECKING:
     from archscout.evaluators.bench import Prepared
+    from archscout.models.costs import Pricing
     from archscout.runs.workshop import Workshop
     from archscout.spaces.space import Space
 
@@ -46,11 +48,15 @@ class Modality(ABC):
 
     @abstractmethod
     def describe(self, inputs: Inputs) -> dict[str, Any]:
-        """What `space` needs to know of the data, for the first line of the journal."""
+        """What `space` and `pricing` need to know of the data, for the first line of the journal."""
 
     @abstractmethod
     def space(self, run: Run) -> "Space":
         """The one that the run searches."""
+
+    @abstractmethod
+    def pricing(self, run: Run, network: NetworkSettings) -> "Pricing":
+        """Of the run's space at this size."""
 
     @abstractmethod
     def workshop(self, run: Run, inputs: Inputs) -> "Workshop": ...

@@ -9,6 +9,7 @@ from archscout.data.datasets import data_kind, fetch_data, load_search_data
 from archscout.data.vectors import check_vectors
 from archscout.errors import UserError
 from archscout.runs.folder import Run, check_unused
+from archscout.runs.front import origin_of
 from archscout.runs.modalities import MODALITIES
 from archscout.runs.modality import Inputs
 from archscout.runs.quantities import format_duration
@@ -29,7 +30,7 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
         raise UserError(f"Delivering a model needs TensorFlow, but KERAS_BACKEND is {backend}. Unset it.")
     architectures = _read_architectures(given)
     given = with_space(given, _space_for(given, architectures))
-    given = make_settings({"network": _shape_in_their_runs(given)}, given.model_dump(exclude_unset=True))
+    given = make_settings(_sizes_in_their_runs(given), given.model_dump(exclude_unset=True))
     modality = MODALITIES[given.kind]
     fetch_data(given.source)
     reading = time.time()
@@ -85,11 +86,15 @@ def _space_for(given: Settings, architectures: dict[str, Architecture]) -> str:
     return space
 
 
-def _shape_in_their_runs(settings: Settings) -> dict[str, Any]:
-    """A cell's notation does not say how many were stacked, or in which form. The run that it comes from does."""
-    runs = (Run(Path(name).expanduser()) for name in settings.architectures or () if is_a_path(name, Path()))
-    stored = [run.settings.in_use()["network"] for run in runs if run.exists() and run.settings.kind == "images"]
-    return {name: stored[0][name] for name in ("layers", "form") if stored and name in stored[0]}
+def _sizes_in_their_runs(settings: Settings) -> dict[str, Any]:
+    """A notation does not say how many cells were stacked, or how wide a point of a front is. Its run does."""
+    folders = (Path(name) for name in settings.architectures or () if is_a_path(name, Path()))
+    for run, width in map(origin_of, folders):
+        if run.exists():
+            stored = run.settings.in_use()["network"] if run.settings.kind == "images" else {}
+            sizes = {name: stored[name] for name in ("layers", "form") if name in stored}
+            return {"network": sizes | ({"width": width} if width else {})}
+    return {}
 
 
 def _read_architectures(settings: Settings) -> dict[str, Architecture]:

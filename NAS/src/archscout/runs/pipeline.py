@@ -3,27 +3,37 @@
 The same function runs in-process and inside NNI's worker.
 """
 
+import math
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from archscout.errors import UserError
-from archscout.runs.budget import FEWEST_TRAININGS, Budget, TrainingPlan, plan_training
-from archscout.runs.candidates import Candidate, Trained, first_architectures
+from archscout.runs.budget import Budget, TrainingPlan, plan_training
+from archscout.runs.candidates import Candidate, Origin, Trained, first_architectures, random_architectures
+from archscout.runs.evidence import against_random, with_controls
+from archscout.runs.front import front_of, keep_point
 from archscout.runs.limits import Limits
+from archscout.runs.modalities import search_space
 from archscout.runs.refit import refit
 from archscout.runs.selection import Selection
 from archscout.runs.settings import Stage
 from archscout.runs.testing import score_on_test
 from archscout.runs.workshop import Workshop
+from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import is_published, write_architecture
 
 _GRID_SHARE = 0.45  # of the time for selection, at most
 # Members that are each this short of time still gain more from one another than they lose.
 _SQUEEZE = 0.8
 _FOLDING_SECONDS = 1.0
+# Selection shortens its trainings rather than make fewer than this many, or than the comparison with random needs.
+_FEWEST_TRAININGS = 4
+_MOST_OVERHEAD_SHARE = 0.15  # of the time that is left. A run that short does without the comparison.
+_DRAWS_FOR_EACH_CONTROL = 10  # some are repeats, or over a limit
+_WINNERS = {"built-in": "the built-in {}", "random": "the randomly drawn {}"}
 
 
 def run_later_stages(shop: Workshop, started: float, reserve: float) -> None:
@@ -45,30 +55,30 @@ class _Pipeline:
         self._limits = Limits(shop, self._ngrams.model if self._ngrams else None)
         self._selection = Selection(shop, self._limits)
         self._given = len(self._settings.architectures or ())
+        self._architectures = first_architectures(shop.run)
 
     def shortlist(self) -> dict[str, Any]:
-        shop, settings, architectures = self._shop, self._settings, first_architectures(self._shop.run)
-        waiting = (Candidate(name, each, shop.grid_points(each)[0]) for name, each in architectures.items())
-        candidates = list(islice(waiting, self._given or 1))
         if self._given:
-            self._limits.check(candidates)
-        plan, deadline = self._plan(candidates[0])
-        passes = settings.retrain.passes * plan.selection_share_of_passes
-        if "grid" in self._stages:
-            trainings = (settings.grid.points - 1) * max(self._given, 1)
-            whole_grid = trainings * self._selection.seconds_for(candidates[0], passes)
-            deadline -= min(whole_grid, _GRID_SHARE * (deadline - time.time()))
-        if self._given:
-            self._selection.train_all(candidates, passes, deadline)
-        else:
-            admitted = islice(self._limits.admitted(chain(candidates, waiting)), settings.retrain.shortlist)
-            self._selection.shortlist(admitted, passes, deadline)
-        shortlisted = len(self._shop.run.entries("trained"))
-        if shortlisted == 1 and not self._given and min(settings.retrain.shortlist, len(architectures)) > 1:
-            self._shop.run.note("Only one architecture was trained from scratch, so none was compared with it.")
-        if not self._given and is_published(name := self._selection.ranked[0].candidate.name):
-            shop.run.note(f"Trained alike, the built-in {name} did better than what the search found, and is kept.")
-        return self._about_the_best() | {"shortlisted": shortlisted}
+            given = [self._candidate(*named, "given") for named in self._architectures.items()]
+            self._limits.check(given)
+            self._selection.train_all(given, *self._passes_and_deadline(given[0]))
+            return self._about_the_best() | {"shortlisted": len(given)}
+        retrain, run, selection = self._settings.retrain, self._shop.run, self._selection
+        found = (
+            self._candidate(name, each, "built-in" if is_published(name) else "search")
+            for name, each in self._architectures.items()
+        )
+        first = next(found)
+        admitted = islice(self._limits.admitted(chain([first], found)), retrain.shortlist)
+        candidates = with_controls(admitted, self._limits.admitted(self._drawn(), or_closest=False), retrain.controls)
+        selection.shortlist(candidates, *self._passes_and_deadline(first), self._trainings(first))
+        if (shortlisted := len(run.entries("trained"))) == 1 and min(retrain.shortlist, len(self._architectures)) > 1:
+            run.note("Only one architecture was trained from scratch, so none was compared with it.")
+        if (winner := selection.ranked[0].candidate).origin in _WINNERS:
+            name = _WINNERS[winner.origin].format(winner.name)
+            run.note(f"Trained alike, {name} did better than what the search found, and is kept.")
+        evidence = against_random(selection.trained, retrain.controls, selection.merit)
+        return self._about_the_best() | {"shortlisted": shortlisted, "against_random": evidence}
 
     def grid(self) -> dict[str, Any]:
         leaders = self._selection.best_of_each if self._given else self._selection.ranked[:1]
@@ -93,18 +103,41 @@ class _Pipeline:
         seconds = max(self._budget.left, self._budget.for_the_test / 2)
         return score_on_test(self._shop.run, self._shop.data, self._baseline, seconds)
 
+    def _candidate(self, name: str, architecture: Architecture, origin: Origin) -> Candidate:
+        return Candidate(name, architecture, self._shop.grid_points(architecture)[0], origin)
+
+    def _drawn(self) -> Iterator[Candidate]:
+        run, count = self._shop.run, _DRAWS_FOR_EACH_CONTROL * self._settings.retrain.controls
+        decisions = self._shop.costs.limited(search_space(run).decisions)
+        yield from (self._candidate(*named, "random") for named in random_architectures(run, decisions, count))
+
     def _about_the_best(self) -> dict[str, Any]:
         """Of given architectures, that is the first."""
         best = (self._selection.best_of_each if self._given else self._selection.ranked)[0]
         architecture, space = best.candidate.architecture, self._shop.bench_for(best.candidate).space
         write_architecture(self._shop.run.path, architecture, space.decisions)
+        cost = self._shop.cost_of(best.candidate)
         return {
             "architecture_id": space.decisions.architecture_id(architecture.genes),
             "architecture": architecture.text(),
-            "parameters": space.parameters(architecture.genes),
+            "parameters": cost.parameters,
+            "multiply_adds": cost.multiply_adds,
             "hyperparameters": best.candidate.point._asdict(),
             **best.scores.as_result(),
+            "trained_front": self._trained_front(),
         }
+
+    def _trained_front(self) -> list[dict[str, Any]]:
+        shop, settings = self._shop, self._settings
+        points = (
+            {"candidate": each.candidate, **each.scores.as_result(), **shop.cost_of(each.candidate)._asdict()}
+            for each in self._selection.trained
+        )
+        front = front_of(points, settings.cost.key, f"validation_{settings.metric}".replace("-", "_"))
+        for point in front:
+            kept: Candidate = point.pop("candidate")
+            point |= keep_point(shop.run, kept.architecture, shop.bench_for(kept).space.decisions, kept.point.width)
+        return front
 
     def _members(self) -> list[Trained]:
         """All the given architectures, or else the best candidates that the limits and the time leave room for."""
@@ -120,18 +153,40 @@ class _Pipeline:
                 members.append(other)
         return members
 
+    def _passes_and_deadline(self, typical: Candidate) -> tuple[float, float]:
+        """Of the shortlist. The grid gets its time only from what the trainings that are needed leave."""
+        plan, deadline = self._plan(typical)
+        passes = self._settings.retrain.passes * plan.selection_share_of_passes
+        if "grid" not in self._stages or math.isinf(deadline):
+            return passes, deadline
+        left, compiling = deadline - time.time(), self._shop.compiling_seconds(typical)
+        each = self._selection.seconds_for(typical, passes)
+        whole_grid = (self._settings.grid.points - 1) * max(self._given, 1) * each
+        spare = math.inf if self._given else left - compiling - self._trainings(typical) * (each - compiling)
+        return passes, deadline - max(0.0, min(whole_grid, _GRID_SHARE * left, spare))
+
+    def _trainings(self, typical: Candidate) -> int:
+        """How many the shortlist should have time for."""
+        if self._given:
+            return self._given
+        retrain = self._settings.retrain
+        for_evidence = 2 * retrain.controls + sum(map(is_published, self._architectures))
+        overhead = self._selection.overhead(typical) - self._shop.compiling_seconds(typical)
+        affordable = for_evidence * overhead <= _MOST_OVERHEAD_SHARE * self._budget.left
+        return min(max(_FEWEST_TRAININGS, for_evidence if affordable else 0), retrain.shortlist + retrain.controls)
+
     def _plan(self, typical: Candidate) -> tuple[TrainingPlan, float]:
         """How to split the time for training, and when selection has to end."""
         retrain, share = self._settings.retrain, self._settings.shares.refit
         counts = range(self._given or 1, (self._given or retrain.joint) + 1)
         one_training = self._shop.training_seconds(typical, self._shop.prepared.train, retrain.passes)
         one_refit = self._refit_seconds(typical) if "refit" in self._stages else 0.0
-        compiling = self._shop.compiling_seconds(typical)
-        overheads = (self._given or FEWEST_TRAININGS) * (self._selection.overhead(typical) - compiling)
+        compiling, trainings = self._shop.compiling_seconds(typical), self._trainings(typical)
+        overheads = trainings * (self._selection.overhead(typical) - compiling)
         seconds = self._budget.left - compiling - overheads
-        members = plan_training(seconds, one_training, one_refit, counts, self._given, share).members
+        members = plan_training(seconds, one_training, one_refit, counts, trainings, share).members
         closing = self._closing_seconds([typical] * members)
-        plan = plan_training(seconds - closing, one_training, one_refit, counts, self._given, share)
+        plan = plan_training(seconds - closing, one_training, one_refit, counts, trainings, share)
         return plan, self._budget.end - closing - plan.refit_seconds
 
     def _refit_seconds(self, candidate: Candidate) -> float:

@@ -9,6 +9,7 @@ from archscout.training.recipe import GridPoint
 PUBLISHED_POINT = GridPoint(rate=0.002, width=256, dropout=1.0, l2=5e-7)
 
 _PLAIN = {"schedule": "cosine", "label_smoothing": 0.0}
+_ONE_NETWORK = {"shortlist": 1, "random": 0, "joint": 1}  # a training takes days
 # Batch size and l2 in the search, then the final network's width, batch size and passes.
 _ENAS = {"macro": (128, 1.25e-4, 96, 100, 310), "micro": (160, 5e-5, 36, 144, 630)}
 _ENAS_CONTROLLERS = {
@@ -45,7 +46,7 @@ def _deep_architect(space: str) -> dict[str, Any]:
         "images.standardise": "image",
         "training": {"batch_size": 256, **constant},
         "round": {"passes": 25, "stop_early": False},
-        "retrain": {"optimizer": "momentum", "min_rate": 0.0, "passes": 600, "shortlist": 1, "joint": 1},
+        "retrain": {"optimizer": "momentum", "min_rate": 0.0, "passes": 600, **_ONE_NETWORK},
         "grid": {"rate": rates, "l2": l2, "width": PUBLISHED_SIZES[space].width},
     }
 
@@ -55,7 +56,7 @@ def _enas(space: str) -> dict[str, Any]:
     schedule = {"max_rate": 0.05, "min_rate": 0.0005, "period": 10, "period_growth": 2}
     return {
         "training": {"optimizer": "momentum", "batch_size": batch_size, "l2": l2, **_PLAIN, **schedule},
-        "retrain": {"batch_size": final_batch_size, "passes": passes, "shortlist": 1, "joint": 1},
+        "retrain": {"batch_size": final_batch_size, "passes": passes, **_ONE_NETWORK},
         "grid": {"width": width},
         "controller": {"bias_rate": 0.0, "baseline_decay": 0.99, "normalise": False, **_ENAS_CONTROLLERS[space]},
     }

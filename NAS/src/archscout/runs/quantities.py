@@ -1,4 +1,4 @@
-"""Lengths of time and sizes as people write them."""
+"""Lengths of time, sizes and counts as people write them."""
 
 import re
 
@@ -8,6 +8,8 @@ _SECONDS |= {f"{unit}s": seconds for unit, seconds in _SECONDS.items() if len(un
 _LATENCIES = {"us": 1e-6, "\N{MICRO SIGN}s": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6, "ms": 1e-3, "s": 1.0}
 _BYTES: dict[str, float] = {"b": 1, "k": 1e3, "kb": 1e3, "m": 1e6, "mb": 1e6, "g": 1e9, "gb": 1e9}
 _BYTES |= {"kib": 2**10, "mib": 2**20, "gib": 2**30}
+_COUNTS = {"k": 1e3, "m": 1e6, "g": 1e9}
+_BARE_COUNT = re.compile(r"[0-9]{1,15}|[0-9]{1,3}(?:[,_][0-9]{3}){1,4}")
 _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,9})?|\.[0-9]{1,9}) ?([^\W\d_]+) ?")
 
 
@@ -24,6 +26,13 @@ def parse_latency(text: str) -> float:
 def parse_size(text: str) -> int:
     """In bytes. An MB is a million, and an MiB is 1,048,576."""
     return round(_parse(text, _BYTES, "a size with a unit, such as 800kB or 5MB"))
+
+
+def parse_count(text: str) -> int:
+    """`50000`, `50,000`, `50k` or `1.5M`."""
+    if _BARE_COUNT.fullmatch(text.strip()):
+        return int(text.replace(",", ""))
+    return round(_parse(text, _COUNTS, "a count, such as 50000, 50k or 1.5M"))
 
 
 def format_duration(seconds: float) -> str:

@@ -25,6 +25,9 @@ class Round:
     # which are the strategy's favourite and then the best so far.
     training: Genes = field(default_factory=_no_architectures)
     contenders: Genes = field(default_factory=_no_architectures)
+    # The accuracy-cost front so far. It is scored beside the candidates, as scores compare only within a round.
+    front: Genes = field(default_factory=_no_architectures)
+    penalties: list[float] = field(default_factory=list)  # what each candidate's cost takes off its score
     # Stand-alone: the score that the candidate needs at each of its first checkpoints to go on.
     bars: list[float] = field(default_factory=list)
 
@@ -47,14 +50,15 @@ class Progress:
 
 @dataclass(frozen=True)
 class Outcome:
-    """When time runs out, only the first candidates get a reward. One that ended without a score gets None."""
+    """When time runs out, only the first candidates get a score. One that ended without any gets None."""
 
     round: int
     steps: int = 0  # of the shared weights
     passes: float = 0.0  # over the training data: by the shared weights in all rounds so far, or by the candidate
     loss: float | None = None
     examples_per_second: float | None = None
-    rewards: Sequence[float | None] = field(default_factory=list)
+    scores: Sequence[float | None] = field(default_factory=list)
+    front_scores: list[float] = field(default_factory=list)
     # With shared weights, on the whole validation set. The top candidate is the first with the highest reward.
     contender_scores: list[float] = field(default_factory=list)
     top_candidate_score: float | None = None

@@ -5,12 +5,16 @@ The same class runs in-process and inside NNI's tuner.
 
 import time
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
 from archscout.errors import SearchError, UserError
-from archscout.runs.budget import search_deadline
+from archscout.models.costs import Cost
+from archscout.runs.budget import search_deadline, stand_alone_trials
+from archscout.runs.costs import Costs
 from archscout.runs.folder import Run
+from archscout.runs.front import keep_point
 from archscout.runs.planner import Standing
 from archscout.runs.rounds import Outcome, Round
 from archscout.runs.settings import Settings
@@ -31,9 +35,10 @@ class Search:
 
     def __init__(self, run: Run, space: Space, started: float, reserve: float) -> None:
         self._run, self._settings, self._space = run, run.settings, space
-        self._strategy = make_strategy(
-            run.settings.strategy, space.decisions, run.settings.seed, run.settings.controller
-        )
+        settings, costs = run.settings, Costs(run)
+        decisions = costs.limited(space.decisions)
+        budget = None if settings.evaluator == "shared" else stand_alone_trials(settings)
+        self._strategy = make_strategy(settings.strategy_name, decisions, settings.seed, settings.controller, budget)
         self._standing = Standing()
         if checkpoint := run.load_checkpoint("strategy"):
             self._standing = Standing(**checkpoint[0])
@@ -42,7 +47,7 @@ class Search:
         self.started = started - (0.0 if "time" in run.changes else self._standing.seconds)
         self._reserve = reserve
         planner = SharedPlanner if run.settings.evaluator == "shared" else StandAlonePlanner
-        self._planner = planner(run, self._strategy, self._standing)
+        self._planner = planner(run, self._strategy, self._standing, costs)
 
     @property
     def _deadline(self) -> float | None:
@@ -66,12 +71,12 @@ class Search:
     def record(self, plan: Round, outcome: Outcome) -> None:
         """Learn from the outcome of the latest plan."""
         standing = self._standing
-        standing.rounds, standing.evaluated = plan.number, standing.evaluated + len(outcome.rewards)
+        standing.rounds, standing.evaluated = plan.number, standing.evaluated + len(outcome.scores)
         particulars = self._planner.learn(plan, outcome)
         standing.seconds = time.time() - self.started
         if standing.best:
             standing.first_scores = standing.first_scores or standing.seconds
-            write_architecture(self._run.path, self._best_architecture, self._space.decisions)
+            write_architecture(self._run.path, self._architecture(standing.best), self._space.decisions)
         self._run.journal().add(
             "round",
             round=plan.number,
@@ -87,9 +92,11 @@ class Search:
             raise self._why_nothing_was_compared(limit)
         result = {
             "architecture_id": standing.best["id"],
-            "architecture": self._best_architecture.text(),
-            "parameters": self._space.parameters(self.best),
+            "architecture": self._architecture(standing.best).text(),
+            **{name: standing.best[name] for name in ("parameters", "multiply_adds")},
             **self._planner.result(),
+            "front": list(map(self._keep_on_the_front, standing.front)),
+            "strategy": self._settings.strategy_name,
             "evaluated": standing.evaluated,
             "rounds": standing.rounds,
             "ended_by": limit,
@@ -104,9 +111,12 @@ class Search:
     def best(self) -> Genes:
         return np.array(self._standing.best["genes"], np.int32)
 
-    @property
-    def _best_architecture(self) -> Architecture:
-        return from_genes(self._settings.space, self.best, self._settings.network)
+    def _architecture(self, scored: dict[str, Any]) -> Architecture:
+        return from_genes(self._settings.space, np.array(scored["genes"], np.int32), self._settings.network)
+
+    def _keep_on_the_front(self, scored: dict[str, Any]) -> dict[str, Any]:
+        point = keep_point(self._run, self._architecture(scored), self._space.decisions, self._settings.grid.width[0])
+        return point | {self._planner.score_name: scored["score"]} | {name: scored[name] for name in Cost._fields}
 
     def _why_nothing_was_compared(self, limit: str) -> Exception:
         if failures := [each["failure"] for each in self._standing.trainings if each["failure"]]:

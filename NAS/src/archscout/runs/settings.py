@@ -24,7 +24,7 @@ from archscout.data.readers import Columns
 from archscout.data.tokeniser import FEWEST_WORDS
 from archscout.errors import UserError
 from archscout.runs.presets import preset_for
-from archscout.runs.quantities import parse_duration, parse_latency, parse_size
+from archscout.runs.quantities import parse_count, parse_duration, parse_latency, parse_size
 from archscout.spaces.settings import IMAGE_SPACES, NetworkSettings, Width
 from archscout.spaces.usage import unused_settings
 from archscout.training.recipe import Optimizer, Recipe
@@ -46,7 +46,10 @@ _QUANTITIES: dict[str, Callable[[str], float]] = {
     "time": parse_duration,
     "max_size": parse_size,
     "max_latency": parse_latency,
+    "max_parameters": parse_count,
+    "max_multiply_adds": parse_count,
 }
+_DEFAULT_STRATEGIES = {"shared": "lstm", "stand-alone": "bayes"}
 
 # A path, or a column's number, is as good as its spelling.
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Path | int) else value)]
@@ -110,6 +113,16 @@ class ShareSettings(_Section):
     refit: float = Field(0.6, gt=0, lt=1)  # at most, of the time for training after the search
 
 
+class CostSettings(_Section):
+    weight: float = Field(0.0, ge=0, le=100)  # the points of score that half the cost is worth
+    measure: Annotated[Literal["multiply-adds", "parameters", "latency"], _Keyword] = "multiply-adds"
+
+    @property
+    def key(self) -> str:
+        """The measure's name in results."""
+        return "latency_ms" if self.measure == "latency" else self.measure.replace("-", "_")
+
+
 class RoundSettings(_Section):
     steps: int = Field(1250, ge=1, le=100_000)
     warm_up: int = Field(1, ge=0)
@@ -121,6 +134,7 @@ class RoundSettings(_Section):
 
 class RetrainSettings(_Section):
     shortlist: int = Field(64, ge=1, le=1000)
+    random: int = Field(3, ge=0, le=100)  # architectures drawn at random, to compare the search's with
     passes: float = Field(4, gt=0, le=10_000)
     batch_size: int | None = Field(None, ge=1, le=16_384)  # None is the search's, as in the next two
     optimizer: Optimizer | None = None
@@ -130,6 +144,11 @@ class RetrainSettings(_Section):
     ngrams: bool = True
     ngram_buckets: int = Field(2**18, ge=16, le=2**24)
     refit: bool = True
+
+    @property
+    def controls(self) -> int:
+        """More random architectures than searched ones would add little."""
+        return min(self.random, self.shortlist)
 
 
 class GridSettings(_Section):
@@ -160,7 +179,7 @@ class Settings(_Section):
     metric: Annotated[Literal["accuracy", "macro-f1"], _Keyword] = "accuracy"
     preset: Annotated[Literal["published"], _Keyword] | None = None
     space: Annotated[str, _Keyword] = "text"  # `with_space` puts the data's own default here
-    strategy: str = "lstm"
+    strategy: str | None = None  # None leaves it to the evaluator
     evaluator: Annotated[Literal["shared", "stand-alone"], _Keyword] = "shared"
     architectures: Annotated[tuple[Name, ...], _Several] | None = None  # to train, in place of a search
     time: str | None = None
@@ -168,6 +187,8 @@ class Settings(_Section):
     rounds: int | None = Field(None, ge=1)
     max_size: str | None = None
     max_latency: str | None = None
+    max_parameters: Name | None = None
+    max_multiply_adds: Name | None = None
     until: Annotated[Stage, _Keyword] = "test"
     runs: int = Field(1, ge=1, le=100)
     seed: int = Field(0, ge=0, lt=2**31)
@@ -175,6 +196,7 @@ class Settings(_Section):
     images: ImageSettings = ImageSettings()
     network: NetworkSettings = NetworkSettings()
     training: Recipe = Recipe()
+    cost: CostSettings = CostSettings()
     round: RoundSettings = RoundSettings()
     controller: LstmOptions = LstmOptions()
     retrain: RetrainSettings = RetrainSettings()
@@ -190,10 +212,10 @@ class Settings(_Section):
 
     @field_validator("strategy")
     @classmethod
-    def _known_strategy(cls, name: str) -> str:
-        if name.lower() not in STRATEGIES:
+    def _known_strategy(cls, name: str | None) -> str | None:
+        if name is not None and name.lower() not in STRATEGIES:
             raise ValueError(f"there is no strategy {name!r}; choose from {', '.join(STRATEGIES)}")
-        return name.lower()
+        return name and name.lower()
 
     @field_validator("test")
     @classmethod
@@ -223,6 +245,10 @@ class Settings(_Section):
         return self.space if "space" in self.model_fields_set else None
 
     @property
+    def strategy_name(self) -> str:
+        return self.strategy or _DEFAULT_STRATEGIES[self.evaluator]
+
+    @property
     def kind(self) -> Literal["text", "images"]:
         return "text" if self.space == "text" else "images"
 
@@ -233,7 +259,7 @@ class Settings(_Section):
 
     def in_use(self) -> dict[str, Any]:
         """As plain data, without the unused."""
-        values = self.model_dump(mode="json")
+        values = self.model_dump(mode="json") | {"strategy": self.strategy_name}
         for section, _, name in (each.partition(".") for each in self.unused):
             del (values[section] if name else values)[name or section]
         return values
@@ -263,6 +289,12 @@ class Settings(_Section):
     @property
     def latency_limit(self) -> float | None:
         return parse_latency(self.max_latency) if self.max_latency else None
+
+    @property
+    def count_limits(self) -> dict[str, float]:
+        """Those that are given, of all the model's networks together."""
+        given = {"parameters": self.max_parameters, "multiply_adds": self.max_multiply_adds}
+        return {name: parse_count(most) for name, most in given.items() if most}
 
     @property
     def stages(self) -> tuple[Stage, ...]:

@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from archscout.runs.front import front_of
 from archscout.runs.planner import Planner
 from archscout.runs.rounds import Outcome, Progress, Round
 from archscout.runs.workshop import Workshop
@@ -21,6 +23,7 @@ _TRAINING_SHARE = 0.7
 
 
 class SharedPlanner(Planner):
+    score_name = "shared_weight_score"
     _proposals: Sequence[Proposal] = ()
 
     def plan(self, number: int, deadline: float | None) -> Round:
@@ -31,24 +34,30 @@ class SharedPlanner(Planner):
             training = strategy.sample(settings.round.steps)
         # Scores mean little before the warm-up is over.
         count = settings.round.candidates if number >= settings.round.warm_up else 0
+        strategy.renew()  # The weights are about to change.
         self._proposals = strategy.ask(min(count, settings.trials - standing.evaluated) if settings.trials else count)
         candidates = np.array([proposal.genes for proposal in self._proposals], np.int32)
         contenders = np.array([strategy.favourite(), *([standing.best["genes"]] if standing.best else [])], np.int32)
-        return Round(number, deadline, candidates, training, contenders)
+        front = np.array([each["genes"] for each in standing.front], np.int32)
+        penalties = [self._costs.penalty(self._costs.of(genes)) for genes in candidates]
+        return Round(number, deadline, candidates, training, contenders, front, penalties)
 
     def learn(self, plan: Round, outcome: Outcome) -> dict[str, Any]:
-        standing, rewards = self._standing, iter(outcome.rewards)
+        standing, candidates = self._standing, self._all_scored(plan.candidates, outcome.scores)
+        rewards = iter([each["reward"] for each in candidates])
         for proposal in self._proposals:
             self._strategy.tell(proposal.ticket, next(rewards, None))
-        candidates = [self._scored(*pair) for pair in zip(plan.candidates, outcome.rewards, strict=False)]
+        if candidates:
+            earlier = self._all_scored(plan.front, outcome.front_scores)
+            standing.front = front_of([*earlier, *candidates], self._settings.cost.key)
         # The best so far is scored again each round, so that it holds its place only against equally trained weights.
-        scored = [self._scored(*pair) for pair in zip(plan.contenders, outcome.contender_scores, strict=False)]
+        scored = self._all_scored(plan.contenders, outcome.contender_scores)
         if scored:
             standing.favourite = scored[0]
         if outcome.top_candidate_score is not None:
-            scored.append(max(candidates, key=lambda each: each["score"]) | {"score": outcome.top_candidate_score})
+            scored.append(self._scored(_top_candidate(plan, outcome.scores), outcome.top_candidate_score))
         if scored and standing.evaluated:
-            standing.best = max(scored, key=lambda each: each["score"])
+            standing.best = max(scored, key=lambda each: each["reward"])
         warm_up = plan.number <= self._settings.round.warm_up
         return {"warm_up": warm_up, "steps": outcome.steps, "candidates": candidates}
 
@@ -60,6 +69,9 @@ class SharedPlanner(Planner):
             "favourite_id": favourite["id"],
             "favourite_shared_weight_score": favourite["score"],
         }
+
+    def _all_scored(self, architectures: Genes, scores: Sequence[float | None]) -> list[dict[str, Any]]:
+        return [self._scored(*pair) for pair in zip(architectures, scores, strict=False)]
 
 
 class SharedPlayer:
@@ -81,20 +93,23 @@ class SharedPlayer:
             self._weights.compile()
         started = time.time()
         training = self._train(plan, started + _TRAINING_SHARE * (deadline - started), report)
-        contender_scores, rewards, top_score = [], [], None
+        contender_scores, front_scores, scores, top_score = [], [], [], None
         if training:
             contender_scores = list(self._weights.score(plan.contenders))
-            examples = self._run.settings.round.reward_examples
-            rewards = list(self._weights.score(_until(deadline, plan.candidates), examples, turn=plan.number))
-        if rewards:
-            (top_score,) = self._weights.score([plan.candidates[np.argmax(rewards)]])
+            examples, on_the_front = self._run.settings.round.reward_examples, len(plan.front)
+            in_time = chain(plan.front, _until(deadline, plan.candidates))
+            scores = list(self._weights.score(in_time, examples, turn=plan.number))
+            front_scores, scores = scores[:on_the_front], scores[on_the_front:]
+        if scores:
+            (top_score,) = self._weights.score([_top_candidate(plan, scores)])
         self._latest = Outcome(
             round=plan.number,
             steps=round(training.done * len(plan.training)) if training else 0,
             passes=self._weights.passes,
             loss=training.loss if training else None,
             examples_per_second=training.examples_per_second if training else None,
-            rewards=rewards,
+            scores=scores,
+            front_scores=front_scores,
             contender_scores=contender_scores,
             top_candidate_score=top_score,
         )
@@ -111,6 +126,10 @@ class SharedPlayer:
                 report(_summary(plan, len(results), results[-stretch:], reported))
                 reported = time.perf_counter()
         return _summary(plan, len(results), results, started) if results else None
+
+
+def _top_candidate(plan: Round, scores: Sequence[float | None]) -> Genes:
+    return plan.candidates[np.argmax(np.array(scores) - plan.penalties[: len(scores)])]
 
 
 def _summary(plan: Round, steps: int, results: list[StepResult], since: float) -> Progress:

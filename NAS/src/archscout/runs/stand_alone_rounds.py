@@ -8,24 +8,24 @@ from functools import cached_property
 from statistics import fmean, median
 from typing import Any
 
-import numpy as np
-
+from archscout.runs.front import front_of
 from archscout.runs.planner import Planner
 from archscout.runs.rounds import Outcome, Progress, Round, Stop
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architectures import from_genes
 from archscout.training.steps import DivergedError
-from general_controller.decisions import Genes
+from general_controller.strategies import Proposal
 
 _CHECKPOINTS = 4
 _FEWEST_FOR_A_MEDIAN = 3
 _MOST_FAILURES_IN_A_ROW = 3
-_MOST_REPEATED_PROPOSALS = 20
-# A space has run out once this many uniform draws for each trained architecture have brought no other.
-_DRAWS_FOR_EACH_TRAINED = 100
+# The shortlist has the run's own seed. With that, it would repeat the luck that a candidate was chosen for.
+_SEED_OFFSET = 10_000
 
 
 class StandAlonePlanner(Planner):
+    score_name = "stand_alone_score"
+
     @property
     def seconds_needed(self) -> float:
         """A training that the deadline cuts short is wasted."""
@@ -39,24 +39,25 @@ class StandAlonePlanner(Planner):
 
     def plan(self, number: int, deadline: float | None) -> Round:
         assert self._next
-        bars = list(self._bars()) if self._settings.round.stop_early else []
-        return Round(number, deadline, self._next[0][None], bars=bars)
+        penalty = self._costs.penalty(self._costs.of(self._next.genes))
+        bars = list(self._bars(penalty)) if self._settings.round.stop_early else []
+        return Round(number, deadline, self._next.genes[None], penalties=[penalty], bars=bars)
 
     def learn(self, plan: Round, outcome: Outcome) -> dict[str, Any]:
         assert self._next
-        standing, (genes, ticket) = self._standing, self._next
+        standing, proposal = self._standing, self._next
         del self._next
-        reward = next(iter(outcome.rewards), None)
-        candidate = self._scored(genes, reward) | {"stopped": outcome.stopped}
-        if ticket is not None:
-            self._strategy.tell(ticket, reward)
+        candidate = self._scored(proposal.genes, next(iter(outcome.scores), None)) | {"stopped": outcome.stopped}
+        self._strategy.tell(proposal.ticket, candidate["reward"])
         facts = {"id": candidate["id"], "curve": outcome.curve, "stopped": outcome.stopped, "failure": outcome.failure}
         if outcome.stopped != "time":
-            standing.trainings.append(facts | {"seconds": outcome.seconds})
-        scored = [] if reward is None else [candidate]
+            standing.trainings.append(facts | {"seconds": outcome.seconds, "penalty": plan.penalties[0]})
+        scored = [] if candidate["score"] is None else [candidate]
         # The score of a part of a training does not compare with that of a whole one.
         if contenders := [standing.best, *scored] if standing.best else scored:
-            standing.best = standing.favourite = max(contenders, key=lambda each: (not each["stopped"], each["score"]))
+            standing.best = standing.favourite = max(contenders, key=lambda each: (not each["stopped"], each["reward"]))
+        if not outcome.stopped:
+            standing.front = front_of([*standing.front, *scored], self._settings.cost.key)
         return facts | {"candidates": scored}
 
     def result(self) -> dict[str, Any]:
@@ -79,29 +80,21 @@ class StandAlonePlanner(Planner):
         return sum(bool(each["failure"]) for each in latest) == _MOST_FAILURES_IN_A_ROW
 
     @cached_property
-    def _next(self) -> tuple[Genes, int | None] | None:
-        """An architecture that has not been trained, and its ticket if it is the strategy's proposal."""
-        strategy, trained = self._strategy, {each["id"] for each in self._standing.trainings}
-        for _ in range(_MOST_REPEATED_PROPOSALS):
-            (proposal,) = strategy.ask(1)
-            if strategy.space.architecture_id(proposal.genes) not in trained:
-                return proposal.genes, proposal.ticket
-            strategy.tell(proposal.ticket, None)  # One score, told again and again, would pass for strong evidence.
-        # A strategy that has settled says nothing of whether the space has more.
-        rng = np.random.default_rng([self._settings.seed, self._standing.rounds])
-        for _ in trained:
-            for genes in strategy.space.uniform(_DRAWS_FOR_EACH_TRAINED, rng):
-                if strategy.space.architecture_id(genes) not in trained:
-                    return genes, None
-        return None
+    def _next(self) -> Proposal | None:
+        """None once the space has run out."""
+        return next(iter(self._strategy.ask(1)), None)
 
-    def _bars(self) -> Iterator[float]:
-        """The median rule: at each checkpoint but the last, the median of earlier candidates' mean scores up to it."""
-        curves = [each["curve"] for each in self._standing.trainings if not each["failure"]]
+    def _bars(self, penalty: float) -> Iterator[float]:
+        """The median rule: at each checkpoint but the last, the median of earlier candidates' mean rewards up to it.
+
+        A bar is the score that gives that reward to a candidate with this `penalty`.
+        """
+        earlier = [each for each in self._standing.trainings if not each["failure"]]
         for reached in range(1, _CHECKPOINTS):
-            means = [fmean(curve[:reached]) for curve in curves if len(curve) >= reached]
-            if len(means) >= _FEWEST_FOR_A_MEDIAN:
-                yield round(median(means), 9)  # so that a tie is not lost to rounding
+            far_enough = [each for each in earlier if len(each["curve"]) >= reached]
+            if len(far_enough) >= _FEWEST_FOR_A_MEDIAN:
+                usual = median(fmean(each["curve"][:reached]) - each["penalty"] for each in far_enough)
+                yield round(usual + penalty, 9)  # so that a tie is not lost to rounding
 
 
 class StandAlonePlayer:
@@ -115,7 +108,7 @@ class StandAlonePlayer:
             return self._train(plan, report)
         except (DivergedError, MemoryError) as error:
             cause = str(error) if isinstance(error, DivergedError) else "Memory ran out. Lower network.width."
-            return Outcome(plan.number, rewards=[None], failure=cause)
+            return Outcome(plan.number, scores=[None], failure=cause)
 
     def _train(self, plan: Round, report: Callable[[Progress], None]) -> Outcome:
         shop, settings, examples = self._shop, self._settings, self._shop.prepared.train
@@ -129,7 +122,7 @@ class StandAlonePlayer:
             return outcome_after(plan.number, [], settings.round.passes, stopped)
         architecture = from_genes(settings.space, plan.candidates[0], settings.network)
         candidate = shop.candidate(f"round {plan.number}", architecture)
-        training = shop.start(candidate, examples, settings.round.passes, settings.seed, math.inf)
+        training = shop.start(candidate, examples, settings.round.passes, settings.seed + _SEED_OFFSET, math.inf)
         started, reports = time.monotonic(), []
         for checkpoint in range(_CHECKPOINTS):
             done = (checkpoint + 1) / _CHECKPOINTS
@@ -137,9 +130,8 @@ class StandAlonePlayer:
             if training.progress < done and (stopped := interruption()):
                 break
             scores = shop.scores(training.validation_logits())
-            score = scores.macro_f1 if settings.metric == "macro-f1" else scores.accuracy
             speed = training.passes * len(examples) / max(training.seconds, 1e-3)
-            reports.append(Progress(plan.number, done, scores.loss, score, speed))
+            reports.append(Progress(plan.number, done, scores.loss, scores.of(settings.metric), speed))
             report(reports[-1])
             if checkpoint < len(plan.bars) and round(max(each.score for each in reports), 9) < plan.bars[checkpoint]:
                 stopped = "rule"
@@ -149,10 +141,10 @@ class StandAlonePlayer:
 
 
 def outcome_after(number: int, checkpoints: Sequence[Progress], passes: float, stopped: Stop | None) -> Outcome:
-    """The reward is the last score. A training that the deadline cut short gets none, as that says nothing of it."""
+    """The last score counts. A training that the deadline cut short gets none, as that says nothing of it."""
     curve = [each.score for each in checkpoints]
-    rewards = [] if stopped == "time" else [curve[-1] if curve else None]
-    outcome = Outcome(number, rewards=rewards, curve=curve, stopped=stopped)
+    scores = [] if stopped == "time" else [curve[-1] if curve else None]
+    outcome = Outcome(number, scores=scores, curve=curve, stopped=stopped)
     if not checkpoints:
         return outcome
     last = checkpoints[-1]

@@ -14,11 +14,13 @@ from archscout.evaluators.baseline import Baseline
 from archscout.evaluators.bench import Bench, Network, Split
 from archscout.evaluators.shared_weights import SharedWeights
 from archscout.evaluators.stand_alone import Training
+from archscout.models.costs import Cost
 from archscout.models.delivery import Delivered
 from archscout.models.joint import Mixture, fit_mixture, weighted_log_loss
 from archscout.models.ngrams import NgramModel
 from archscout.models.parts import Parts
 from archscout.runs.candidates import Candidate, Scores
+from archscout.runs.costs import Costs
 from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs
 from archscout.spaces.architecture import Architecture
@@ -42,6 +44,7 @@ class Workshop(ABC):
         counts = np.bincount(self.prepared.train.labels, minlength=len(self.prepared.label_names))
         balanced = len(self.prepared.train) / np.count_nonzero(counts) / np.maximum(counts, 1)
         self.class_weights = (balanced if self.settings.balanced else np.ones(len(counts))).astype(np.float32)
+        self.costs = Costs(run)
         self._speeds: list[float] = []  # of this machine, as multiples of `_usual_speed`
 
     def shared_weights(self) -> SharedWeights:
@@ -52,7 +55,7 @@ class Workshop(ABC):
         """As a stand-alone search trains it: at the search's own size and with its recipe."""
         recipe = self.settings.training
         point = GridPoint(recipe.max_rate, self.settings.network.width, 1.0, recipe.l2)
-        return Candidate(name, architecture, point, searching=True)
+        return Candidate(name, architecture, point, "search", searching=True)
 
     def grid_points(self, architecture: Architecture) -> list[GridPoint]:
         """The shortlist trains at the first."""
@@ -62,6 +65,9 @@ class Workshop(ABC):
 
     def network_of(self, candidate: Candidate) -> NetworkSettings:
         return candidate.architecture.within(self.settings.network).model_copy(update={"width": candidate.point.width})
+
+    def cost_of(self, candidate: Candidate) -> Cost:
+        return self.costs.of(candidate.architecture.genes, self.network_of(candidate))
 
     def bench_for(self, candidate: Candidate) -> Bench:
         return self.bench(self.network_of(candidate), self._recipe_of(candidate))
@@ -128,10 +134,6 @@ class Workshop(ABC):
 
     @abstractmethod
     def estimated_bytes(self, members: Sequence[Candidate], ngrams: NgramModel | None) -> int: ...
-
-    @abstractmethod
-    def prediction_cost(self, candidate: Candidate) -> float:
-        """Rough, and only to order candidates when the likeliest are too slow."""
 
     @abstractmethod
     def compiling_seconds(self, candidate: Candidate) -> float: ...

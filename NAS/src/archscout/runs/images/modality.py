@@ -10,9 +10,10 @@ from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs, Modality
 from archscout.runs.settings import Settings
 from archscout.spaces.architecture import Architecture
-from archscout.spaces.settings import IMAGE_SPACES
+from archscout.spaces.settings import IMAGE_SPACES, NetworkSettings
 
 if TYPE_CHECKING:
+    from archscout.models.costs import Pricing
     from archscout.runs.workshop import Workshop
     from archscout.spaces.space import Space
 
@@ -39,6 +40,12 @@ class Images(Modality):
 
         settings, (height, width, channels) = run.settings, run.start["image_shape"]
         return image_space(settings.space, settings.search_network, (height, width, channels), len(run.start["labels"]))
+
+    def pricing(self, run: Run, network: NetworkSettings) -> "Pricing":
+        from archscout.models.costs.images import ImagePricing
+
+        height, width, channels = run.start["image_shape"]
+        return ImagePricing(run.settings.space, network, (height, width, channels), len(run.start["labels"]))
 
     def workshop(self, run: Run, inputs: Inputs) -> "Workshop":
         from archscout.runs.images.workshop import ImageWorkshop

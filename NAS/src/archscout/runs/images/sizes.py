@@ -50,7 +50,7 @@ class Sizing:
         return _last_before(lambda width: self.seconds(architecture, width) > seconds, most)
 
     def within_limits(self, architecture: Architecture, most: int, members: int = 1) -> int:
-        """The width up to `most` at which that many of it should meet the run's limits of size and latency."""
+        """The width up to `most` at which that many of it should meet the run's budgets."""
         max_bytes, latency = self.settings.max_bytes or math.inf, self.settings.latency_limit or math.inf
 
         def too_large(width: int) -> bool:
@@ -58,6 +58,7 @@ class Sizing:
             return (
                 image_model_bytes([program] * members, self.label_names) > max_bytes
                 or members * program.multiply_adds > latency * _PREDICTED_MULTIPLY_ADDS_PER_SECOND
+                or any(members * getattr(program, name) > most for name, most in self.settings.count_limits.items())
             )
 
         return _last_before(too_large, most)

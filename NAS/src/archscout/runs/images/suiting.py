@@ -68,10 +68,12 @@ def suit(
         },
         "retrain": {
             "passes": round(passes * (_SPARE_PASSES if given.seconds else 1), 1),
-            "equal_cost": width_is_open and not architectures,
+            "equal_cost": width_is_open and not architectures and not given.cost.weight,
             **({} if given.seconds else {"shortlist": _UNTIMED_SHORTLIST, "joint": 1}),
         },
     }
+    if given.cost.weight:  # Joined networks would spend what the search has saved.
+        suited["retrain"]["joint"] = 1
     if given.seconds:
         wanted = max(_SCORED_IMAGES_PER_SECOND * given.seconds, _FEWEST_VALIDATION_EXAMPLES)
         suited["images"]["validation_share"] = round(min(1.0, wanted / len(data.validation)), 3)
@@ -104,7 +106,7 @@ def _width_and_passes(sizing: Sizing, given: Sequence[Architecture], count: int,
         share = settings.shares.refit * (1 if given else 1 - settings.shares.search)
         seconds = share * settings.seconds / settings.runs
     else:  # Every training is then a whole one.
-        seconds = PATIENCE_SECONDS / (2 if given else _UNTIMED_SHORTLIST + 1)
+        seconds = PATIENCE_SECONDS / (2 if given else _UNTIMED_SHORTLIST + settings.retrain.random + 1)
     seconds /= count * max(len(given), 1)
     passes = float(np.clip(_PASSES * (_AT_IMAGES / count * seconds / _AT_SECONDS) ** (1 / 3), 2, _MOST_PASSES))
     # Few or tiny images have no use for a wide network.

@@ -58,9 +58,6 @@ class ImageWorkshop(Workshop):
             [self._program(member).for_prediction for member in members], self.prepared.label_names
         )
 
-    def prediction_cost(self, candidate: Candidate) -> float:
-        return self._program(candidate).for_prediction.multiply_adds
-
     def narrowed(self, candidate: Candidate, share: float) -> Candidate | None:
         lower = [width for width in WIDTHS if width < candidate.point.width]
         if not (lower and self.settings.retrain.equal_cost):

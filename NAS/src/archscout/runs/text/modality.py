@@ -10,10 +10,12 @@ from archscout.data.fingerprint import fingerprint
 from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs, Modality
 from archscout.runs.settings import Settings
-from archscout.runs.text.suiting import suit
+from archscout.runs.text.suiting import suit, typical_length
 from archscout.spaces.architecture import Architecture
+from archscout.spaces.settings import NetworkSettings
 
 if TYPE_CHECKING:
+    from archscout.models.costs import Pricing
     from archscout.runs.workshop import Workshop
     from archscout.spaces.space import Space
 
@@ -35,12 +37,19 @@ class Texts(Modality):
         return suit(given, cast(Corpus, inputs.prepared), tune, depth)
 
     def describe(self, inputs: Inputs) -> dict[str, Any]:
-        return {"vector_width": cast(Corpus, inputs.prepared).vectors.shape[1]}
+        corpus = cast(Corpus, inputs.prepared)
+        return {"vector_width": corpus.vectors.shape[1], "typical_length": typical_length(corpus)}
 
     def space(self, run: Run) -> "Space":
         from archscout.spaces.text import text_space
 
         return text_space(run.settings.network, classes=len(run.start["labels"]), table=(2, run.start["vector_width"]))
+
+    def pricing(self, run: Run, network: NetworkSettings) -> "Pricing":
+        from archscout.models.costs.text import TextPricing
+
+        about = len(run.start["labels"]), run.start["vector_width"], run.start["typical_length"]
+        return TextPricing(network, *about, run.settings.corpus.windows)
 
     def workshop(self, run: Run, inputs: Inputs) -> "Workshop":
         from archscout.runs.text.workshop import TextWorkshop

@@ -29,6 +29,11 @@ def tokens_per_second(layers: int, width: int) -> float:
     return 300_000 / (layers + 2) / max(0.55, width / 64, (width / 90) ** 2)
 
 
+def typical_length(corpus: Corpus) -> int:
+    """Costs are those of one text with this many tokens."""
+    return max(1, round(float(corpus.validation.lengths.mean())))
+
+
 def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) -> Settings:
     """`depth` is that of the deepest given architecture."""
     own = given.model_dump(exclude_unset=True)
@@ -37,6 +42,7 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
     steps = _FEWEST_TRAINING_STEPS + _STEPS_PER_CLASS * len(corpus.label_names)
     passes = float(np.clip(round(steps * batch / examples), 4, 30))
     layers, width = _size(given, tokens, passes, depth)
+    width = _within_counts(given, corpus, depth or own.get("network", {}).get("layers", layers), width)
     suited: dict[str, Any] = {
         "network": {"layers": layers, "width": width},
         "training": {
@@ -49,6 +55,8 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
             "ngram_buckets": int(np.clip(_NGRAM_BYTES / (2 * (len(corpus.label_names) + 1)), 2**12, 2**18)),
         },
     }
+    if given.cost.weight:  # Joined networks would spend what the search has saved.
+        suited["retrain"]["joint"] = 1
     if given.seconds is None:
         suited["retrain"]["shortlist"] = 4
     else:
@@ -79,6 +87,20 @@ def _size(settings: Settings, tokens: int, passes: float, depth: int | None) -> 
     # On more than a few million tokens, a part of one pass makes a training.
     work = min(tokens * passes, max(tokens / 4, 5e6 if depth else 2e6))
     return [sizes[1], *(size for size in sizes[2:] if work / tokens_per_second(*size) <= seconds)][-1]
+
+
+def _within_counts(settings: Settings, corpus: Corpus, layers: int, widest: int) -> int:
+    """The width at which an architecture of half the usual cost fits, so that the search has a choice."""
+    limits = settings.count_limits
+    for width in (width for width in (widest, 64, 32, 16, 8) if width <= widest):
+        weights = 2 * layers * width**2
+        counts = {
+            "parameters": weights + width * (corpus.vectors.shape[1] + len(corpus.label_names)),
+            "multiply_adds": weights * typical_length(corpus),
+        }
+        if all(counts[name] <= most for name, most in limits.items()):
+            break
+    return width
 
 
 def _round(settings: Settings, corpus: Corpus, tokens: int) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """The workshop of a run on texts."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 from archscout.data.corpus import Corpus, EncodedTexts
 from archscout.evaluators.baseline import Baseline, TfidfBaseline
@@ -17,15 +17,13 @@ from archscout.runs.text.linear import NgramPath
 from archscout.runs.text.sizes import NetworkSize, estimated_bytes
 from archscout.runs.text.suiting import tokens_per_second
 from archscout.runs.workshop import Workshop
-from archscout.spaces.pyramid import Pyramid
-from archscout.spaces.settings import OPERATIONS, NetworkSettings
+from archscout.spaces.settings import NetworkSettings
 from archscout.spaces.trained import TrainedNetwork
 from archscout.training.recipe import Recipe
 
 _COMPILING_SECONDS = 15.0
 # Of the words in training. The rarest may give way to a size limit, but no more.
 _KEPT_SHARE_OF_WORDS = 0.9
-_PREDICTION_COSTS = dict(zip(OPERATIONS, (2, 3, 4, 5, 1, 1, 30, 5), strict=True))
 
 
 class TextWorkshop(Workshop):
@@ -69,9 +67,6 @@ class TextWorkshop(Workshop):
     def estimated_bytes(self, members: Sequence[Candidate], ngrams: NgramModel | None) -> int:
         words, buckets = int(_KEPT_SHARE_OF_WORDS * self.prepared.seen), len(ngrams.pairs) if ngrams else None
         return estimated_bytes(list(map(self._size, members)), words, buckets, self.prepared)
-
-    def prediction_cost(self, candidate: Candidate) -> float:
-        return sum(_PREDICTION_COSTS[OPERATIONS[row[1]]] for row in cast(Pyramid, candidate.architecture).rows)
 
     def compiling_seconds(self, candidate: Candidate) -> float:
         bench = self._benches.get((self.network_of(candidate), self._recipe_of(candidate)))

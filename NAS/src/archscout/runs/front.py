@@ -1,0 +1,42 @@
+"""The accuracy-cost front: the architectures that nothing as cheap scores as well as."""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from archscout.runs.folder import Run
+from archscout.spaces.architecture import Architecture
+from archscout.spaces.architectures import write_architecture
+from general_controller.decisions import DecisionSpace
+
+Point = TypeVar("Point", bound=Mapping[str, Any])
+
+_FOLDER = "front"
+
+
+def front_of(points: Iterable[Point], cost: str, score: str = "score") -> list[Point]:
+    """The cheapest first. `cost` and `score` are keys of each point."""
+    front, best = [], -math.inf
+    for point in sorted(points, key=lambda each: (each[cost], -each[score])):
+        if point[score] > best:
+            front.append(point)
+            best = point[score]
+    return front
+
+
+def keep_point(run: Run, architecture: Architecture, decisions: DecisionSpace, width: int) -> dict[str, Any]:
+    """Write a folder that `train --arch` takes, and give what the result says of the point beside its figures."""
+    name = decisions.architecture_id(architecture.genes)
+    folder = Path(_FOLDER, f"{name}-{width}")
+    write_architecture(run.path / folder, architecture, decisions)
+    return {"id": name, "width": width, "folder": folder.as_posix()}
+
+
+def origin_of(folder: Path) -> tuple[Run, int | None]:
+    """The run that a folder with an architecture belongs to and, if it is a point of a front, its width."""
+    folder = folder.expanduser().absolute()
+    width = folder.name.rpartition("-")[2]
+    if folder.parent.name == _FOLDER and width.isdecimal() and not Run(folder).exists():
+        return Run(folder.parent.parent), int(width)
+    return Run(folder), None
