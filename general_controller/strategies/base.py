@@ -3,7 +3,7 @@
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain, repeat
 
@@ -11,14 +11,11 @@ import numpy as np
 
 from general_controller.decisions import ArchitectureError, DecisionSpace, Genes
 from general_controller.strategies.history import History
-from general_controller.strategies.novelty import Novelty
+from general_controller.strategies.novelty import Novelty, Wishes
 from general_controller.strategies.options import Options
 from general_controller.strategies.variation import Variation
 
 State = dict[str, np.ndarray]
-
-# For each proposal, the architectures that a strategy would like it to be, the most wanted first.
-Wishes = Iterator[Iterable[Genes]]
 
 _STATE_VERSION = 2
 MOST_AT_ONCE = 256  # Bounds the work of making wishes that keep clear of each other.
@@ -56,13 +53,14 @@ class Strategy(ABC):
             raise ValueError(f"count must be 0 or more, but is {count}.")
         proposals = []
         for start in range(0, count, MOST_AT_ONCE):
-            for wishes in self._wishes(min(count - start, MOST_AT_ONCE)):
-                if (genes := self._novelty.take_first(wishes)) is None:
-                    return proposals
+            wanted = min(count - start, MOST_AT_ONCE)
+            for genes in self._novelty.granted(self._wishes(wanted)):
                 # Copies, so that a caller who edits a proposal cannot change what gets the credit.
                 proposals.append(Proposal(self._next_ticket, genes.copy()))
                 self._pending[self._next_ticket] = genes.copy(), self._round
                 self._next_ticket += 1
+            if len(proposals) < start + wanted:
+                break
         return proposals
 
     def tell(self, ticket: int, reward: float | None) -> bool:
@@ -140,7 +138,7 @@ class Strategy(ABC):
 
         Each proposal is in flight before the next one's wishes are read. By default they are draws from `sample`.
         """
-        return repeat(chain.from_iterable(map(self.sample, (count, count + _SPARE_DRAWS))), count)
+        return repeat(chain.from_iterable(map(self.sample, (count, count // 4 + _SPARE_DRAWS))), count)
 
     def _learn(self, genes: Genes, reward: float, round_number: int) -> None:  # noqa: B027
         """Called once for each finite reward, when it is in the history."""
@@ -153,7 +151,7 @@ class Strategy(ABC):
         """The subclass's part of `restore`. It may keep the arrays."""
 
     def _best_first(self) -> np.ndarray:
-        """Places in the history."""
+        """Places in the history, in the order of the strategy's preference."""
         return self._history.best_first()
 
     def _record(self, genes: Genes, round_number: int, reward: float | None) -> None:

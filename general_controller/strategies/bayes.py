@@ -1,21 +1,22 @@
 """Bayesian optimisation: a Gaussian process, and the architectures with the highest upper confidence bounds."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 
 from general_controller.decisions import DecisionSpace, Genes
-from general_controller.strategies.base import State, Wishes
+from general_controller.strategies.base import State
 from general_controller.strategies.gaussian_process import Kernel, Posterior
 from general_controller.strategies.history import Numbers, descending
+from general_controller.strategies.novelty import Wishes
 from general_controller.strategies.options import Options
 from general_controller.strategies.steered import SteeredStrategy
 
-_OPTIMISM = 1.5  # Standard deviations above the mean.
+_OPTIMISM = 2.0  # Standard deviations above the mean.
 _GENERATIONS, _OFFSPRING, _PARENTS = 3, 128, 4
-_GROWTH_PER_STEP = 1 / 40
-_ROUGHNESS = 0.1
+_GROWTH_PER_STEP = 1 / 40  # The kernel takes a step whenever this share of the history is new to it.
+_ROUGHNESS = 0.1  # Of the scores' variance, the most that is put down to architectures themselves and not to noise.
 
 
 class BayesStrategy(SteeredStrategy):
@@ -31,11 +32,10 @@ class BayesStrategy(SteeredStrategy):
         candidates = self._candidates(model, count)
         for place in islice(self._spread(model, candidates), count):
             yield [candidates[place]]
-        for _ in range(count - len(candidates)):
-            yield [self._variation.picked(self._history.genes[self._history.best_first()[:count]], 1)[0]]
+        yield from repeat(self._history.genes[-1:], count - len(candidates))  # Repeats, which get substitutes.
 
     def _candidates(self, model: Posterior, count: int) -> Genes:
-        """Valid and new, the highest bound first, and more than `count` of them where they can be found."""
+        """Valid and new, the highest bound first, and enough to choose `count` from where they can be found."""
         leaders = parents = self._history.genes[self._best_by(model)[: _PARENTS + count // 8]]
         rows, bounds = leaders[:0], np.zeros(0)
         for wanted in [len(leaders)] * (_GENERATIONS - 1) + [2 * count - 1]:
@@ -43,7 +43,7 @@ class BayesStrategy(SteeredStrategy):
             rows, bounds = np.concatenate([rows, offspring]), np.append(bounds, _bound(*model.marginal(offspring)))
             ranked = rows[descending(bounds)]
             best = ranked[list(islice(self._novelty.new_among(ranked), wanted))]
-            parents = np.concatenate([best, best, leaders])
+            parents = np.concatenate([best, best, leaders])  # A third of the offspring stay near real results.
         return best
 
     def _spread(self, model: Posterior, candidates: Genes) -> Iterator[int]:
@@ -66,8 +66,7 @@ class BayesStrategy(SteeredStrategy):
         What the model cannot explain is partly noise and partly an architecture's own, and without repeats nothing
         tells the two apart. A little of it is believed, so that exact scores decide between near equals.
         """
-        estimates = model.fitted() + min(self._kernel.noise, _ROUGHNESS) * model.weights
-        return descending(estimates[: len(self._history)])
+        return descending(model.fitted(roughness=min(self._kernel.noise, _ROUGHNESS)))
 
     def _learn(self, genes: Genes, reward: float, round_number: int) -> None:
         self._unfitted += 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from general_controller.strategies.base import Wishes
+from general_controller.strategies.novelty import Wishes
 from general_controller.strategies.steered import SteeredStrategy
 
 _TRIES = 16

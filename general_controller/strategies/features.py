@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from general_controller.decisions import Decision, DecisionSpace, Genes
 from general_controller.strategies.history import Numbers
 
+_MOST_OPTIONS = 1000
 _NUMBER = re.compile(r"-?\d+\.?\d*(e[-+]?\d+)?")
 
 
@@ -71,6 +72,11 @@ def _tests(decision: Decision, start: int) -> Iterator[_Test]:
     if kind == "skip":
         yield from (_Test(start + bit, (False, True), (kind,), name, (name,)) for bit in range(decision.size))
         return
+    if len(options) > _MOST_OPTIONS:
+        raise ValueError(
+            f"Decision {name!r} has {len(options):,} options, but bayes and smbo model at most {_MOST_OPTIONS:,}. "
+            "Offer fewer, or search with evolution."
+        )
     # Of two options, one column says all.
     for option in options if len(options) > 2 else options[1:]:
         yield _Test(start, tuple(each == option for each in options), (kind,), name, (options, option))
@@ -80,6 +86,6 @@ def _tests(decision: Decision, start: int) -> Iterator[_Test]:
             yield _Test(start, tuple(each >= least for each in values), ("order", kind), name, (options, least))
 
 
-def _numbered(keys: list[Hashable]) -> np.ndarray:
+def _numbered(keys: Iterable[Hashable]) -> np.ndarray:
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)

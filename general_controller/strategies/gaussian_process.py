@@ -1,4 +1,4 @@
-"""A Gaussian process over architectures, which learns from the results which decisions matter and how noisy they are."""
+"""A Gaussian process over architectures. It learns which decisions matter, and how noisy the results are."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _USUAL_SIGNAL, _USUAL_NOISE, _USUAL_DISTANCE = 2.0, 0.05, 0.7
 _LEAST_NOISE = 1e-3  # Keeps the kernel well conditioned.
 # Standard deviations of the priors on the logarithms: signal, noise and distance, then each family and each owner.
 _SHARED_PRIORS, _FAMILY_PRIOR, _OWNER_PRIOR = (1.0, 1.5, 1.0), 1.0, 0.7
-_RATE, _MOMENTUM, _DECAY = 0.15, 0.5, 0.9
+_RATE, _MOMENTUM, _DECAY, _DAMPING = 0.15, 0.5, 0.9, 0.1
 
 
 class Kernel:
@@ -24,6 +24,7 @@ class Kernel:
         self._features = features = Features(space)
         families, owners = len(set(features.families)), len(set(features.owners))
         self._priors = np.array([*_SHARED_PRIORS, *[_FAMILY_PRIOR] * families, *[_OWNER_PRIOR] * owners])
+        # For each column, where its three factors are in `fit`.
         self._factors = np.stack(
             [np.full_like(features.owners, 2), 3 + features.families, 3 + families + features.owners]
         )
@@ -65,16 +66,17 @@ class Kernel:
         gradient = self.gradient(history)
         mean += (1 - _MOMENTUM) * (gradient - mean)
         square += (1 - _DECAY) * (gradient**2 - square)
-        logarithms += _RATE * mean / np.sqrt(square + 0.1)
+        logarithms += _RATE * mean / np.sqrt(square + _DAMPING)
 
 
 class Posterior:
-    """What the history says of any architecture's normal score. Near `unscored` ones it is taken to be as sure already."""
+    """What the history says of any architecture's normal score. `unscored` rows lower variances and move no mean."""
 
     def __init__(self, kernel: Kernel, history: History, unscored: Genes | None = None) -> None:
         from scipy.linalg import lapack
 
-        self._kernel, told = kernel, len(history)
+        self._kernel = kernel
+        self._told = told = len(history)
         self.points = kernel.points(history.genes if unscored is None else np.concatenate([history.genes, unscored]))
         self.prior = kernel.between(self.points, self.points)
         covariance = self.prior.copy()
@@ -85,9 +87,9 @@ class Posterior:
         self.whitener = lapack.dtrtri(np.linalg.cholesky(covariance).T, overwrite_c=True)[0].T
         self.weights = self.whitener[:told, :told] @ history.normal_scores() @ self.whitener[:told]
 
-    def fitted(self) -> Numbers:
-        """The mean at each result, without its round's level."""
-        return self.prior @ self.weights
+    def fitted(self, roughness: float) -> Numbers:
+        """The mean at each result, without its round's level. `roughness` is the part of the noise to count as real."""
+        return (self.prior @ self.weights + roughness * self.weights)[: self._told]
 
     def marginal(self, rows: Genes) -> tuple[Numbers, Numbers]:
         """Means and variances."""

@@ -4,7 +4,7 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from general_controller.strategies.base import Wishes
+from general_controller.strategies.novelty import Wishes
 from general_controller.strategies.steered import SteeredStrategy
 
 _TRIES = 64

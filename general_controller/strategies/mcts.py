@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from general_controller.decisions import Genes
-from general_controller.strategies.base import Wishes
 from general_controller.strategies.history import Numbers
+from general_controller.strategies.novelty import Wishes
 from general_controller.strategies.steered import SteeredStrategy
 
 _EXPLORATION = 0.33

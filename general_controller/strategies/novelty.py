@@ -8,9 +8,13 @@ import numpy as np
 from general_controller.decisions import DecisionSpace, Genes
 from general_controller.strategies.variation import Variation
 
+# For each proposal, the architectures that a strategy would like it to be, the most wanted first.
+Wishes = Iterator[Iterable[Genes]]
+
 _REMEMBERED_CHECKS = 8192
 _TRIES = 16
-_MOST_LISTED_GENES = 2**23
+_REACHES = (1, 3, 9)
+_MOST_LISTED_GENES = 2**23  # In all rows together: 32 MB.
 # Among equally likely architectures, this many draws for each would miss a last one once in 20,000 times.
 _DRAWS_PER_TAKEN = 10
 _FEWEST_DRAWS = 500
@@ -48,18 +52,26 @@ class Novelty:
                 met.add(name)
                 yield place
 
-    def take_first(self, wishes: Iterable[Genes]) -> Genes | None:
-        """The first wish that is valid and new, or else something near it, or else anything. None if nothing is left."""
-        first = None
-        for genes in wishes:
-            if self.take(genes):
-                return genes
-            first = genes if first is None else first
-        return next(filter(self.take, self._substitutes(first)), None)
+    def granted(self, wishes: Wishes) -> Iterator[Genes]:
+        """Takes each proposal's first wish that is valid and new, or else something near one, or else anything.
+
+        It ends early if nothing is left.
+        """
+        refused = None  # Kept between proposals, as they may share one stream of wishes that has run dry.
+        for rows in wishes:
+            for genes in rows:
+                if self.take(genes):
+                    break
+                refused = genes
+            else:
+                if (substitute := next(filter(self.take, self._substitutes(refused)), None)) is None:
+                    return
+                genes = substitute
+            yield genes
 
     def _substitutes(self, wish: Genes | None) -> Iterator[Genes]:
         if wish is not None:
-            for reach in (1, 3, 9):
+            for reach in _REACHES:
                 yield from self._variation.mutated(np.tile(wish, (_TRIES, 1)), reach)
         yield from self._space.uniform(_TRIES, self._rng)
         if self._listed is None:
@@ -67,7 +79,7 @@ class Novelty:
                 drawn = self._space.uniform(_TRIES, self._rng)
                 yield from drawn
                 # Repairs stop at a budget's edge, so what lies further inside is reached only from there.
-                yield from self._variation.mutated(drawn, 9)
+                yield from self._variation.mutated(drawn, _REACHES[-1])
         elif left := [genes for name, genes in self._listed.items() if name not in self.taken]:
             yield left[self._rng.integers(len(left))]
 

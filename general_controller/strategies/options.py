@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 _LARGEST_LOGIT_LIMIT = 20  # Keeps the exponential of a logit far from overflow.
 _UPDATES_AT_THE_USUAL_RATE = 100
+_MOST_HASTE = 4
 _ASSUMED_BUDGET = 200
 
 
@@ -48,7 +49,7 @@ def lstm_options(budget: int | None) -> LstmOptions:
     if budget is None:
         return usual
     batch = min(max(budget // 25, 4), usual.batch)
-    haste = math.sqrt(min(max(_UPDATES_AT_THE_USUAL_RATE * batch / budget, 1), 16))
+    haste = min(max(math.sqrt(_UPDATES_AT_THE_USUAL_RATE * batch / budget), 1), _MOST_HASTE)
     return LstmOptions(batch=batch, bias_rate=round(usual.bias_rate * haste, 3))
 
 

@@ -1,12 +1,12 @@
 """Sequential model-based optimisation with ridge regression (Negrinho and Gordon 2017)."""
 
-from functools import cached_property
-
 import numpy as np
 
-from general_controller.strategies.base import Wishes
+from general_controller.decisions import DecisionSpace
 from general_controller.strategies.features import Features
 from general_controller.strategies.history import descending
+from general_controller.strategies.novelty import Wishes
+from general_controller.strategies.options import Options
 from general_controller.strategies.steered import SteeredStrategy
 
 _UNIFORM_SHARE = 0.1
@@ -18,9 +18,9 @@ _RIDGE = 0.1
 class SmboStrategy(SteeredStrategy):
     """Proposes the candidates that the regression rates highest, and now and then a uniform draw."""
 
-    @cached_property
-    def _features(self) -> Features:
-        return Features(self.space)
+    def __init__(self, space: DecisionSpace, seed: int, options: Options) -> None:
+        super().__init__(space, seed, options)
+        self._features = Features(space)
 
     def _steer(self, count: int) -> Wishes:
         history, known = self._history, self._features(self._history.genes)

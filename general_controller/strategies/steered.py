@@ -4,7 +4,8 @@ import math
 from abc import abstractmethod
 
 from general_controller.decisions import Genes
-from general_controller.strategies.base import MOST_AT_ONCE, Strategy, Wishes
+from general_controller.strategies.base import MOST_AT_ONCE, Strategy
+from general_controller.strategies.novelty import Wishes
 
 
 class SteeredStrategy(Strategy):
@@ -12,12 +13,13 @@ class SteeredStrategy(Strategy):
 
     def sample(self, count: int) -> Genes:
         """Half of each row's genes are a leader's and half are uniform, so no option drops out of shared training."""
-        space, rng, variation = self.space, self._rng, self._variation
+        # Blending with valid draws leaves little for a budget's repair to undo.
+        uniform, variation = self.space.uniform(count, self._rng), self._variation
         if not self._has_started():
-            return space.uniform(count, rng)
+            return uniform
         leaders = self._leaders()
-        return space.draw_valid(
-            count, lambda n: variation.blended(variation.picked(leaders, n), space.unchecked(n, rng)), rng
+        return self.space.draw_valid(
+            count, lambda n: variation.blended(variation.picked(leaders, n), variation.picked(uniform, n)), self._rng
         )
 
     @abstractmethod

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from controller.toy_spaces import OPERATIONS, layered_space, search
+from controller.toy_spaces import OPERATIONS, flat_space, layered_space, search
 from general_controller.decisions import DecisionSpace
 from general_controller.strategies import LstmOptions, make_strategy
 
@@ -14,6 +14,13 @@ PUBLISHED = LstmOptions(learning_rate=1e-3, baseline_decay=0.99, normalise=False
 
 def genes_of_kind(space, genes, kind):
     return np.hstack([genes[..., space.slices[each.name]] for each in space.decisions if each.kind == kind])
+
+
+def learn_from_draws(strategy, reward, rounds):
+    """Unlike proposals, draws may repeat, so the policy can settle in a small space."""
+    for _ in range(rounds):
+        for genes in strategy.sample(100):
+            strategy._learn(genes, reward(genes), 0)
 
 
 def test_it_finds_a_planted_operation_input_and_skip_through_noise_and_drift():
@@ -27,6 +34,7 @@ def test_it_finds_a_planted_operation_input_and_skip_through_noise_and_drift():
 
     assert not any(planted(strategy.favourite()))
     for level in np.linspace(0.4, 0.5, 50):
+        strategy.renew()
         search(strategy, lambda genes, level=level: noise.normal(level + 0.01 * sum(planted(genes)), 0.01), 1, 100)
     assert all(planted(strategy.favourite()))
     # Unrewarded, they would be drawn at 1/8, 1/4 and 4/13.
@@ -34,7 +42,7 @@ def test_it_finds_a_planted_operation_input_and_skip_through_noise_and_drift():
 
 
 @pytest.mark.parametrize("options", [LstmOptions(), PUBLISHED], ids=["default", "published"])
-def test_a_rewarded_operation_becomes_likelier_when_results_come_out_of_order(options):
+def test_a_rewarded_operation_becomes_likelier(options):
     space = layered_space(2)
     strategy = make_strategy("lstm", space, 0, options)
 
@@ -42,7 +50,7 @@ def test_a_rewarded_operation_becomes_likelier_when_results_come_out_of_order(op
         return (genes_of_kind(space, genes, "layer") == OPERATIONS.index("attention")).mean()
 
     assert attention_rate(strategy.sample(1000)) < 0.15
-    search(strategy, attention_rate, 60, 100)
+    learn_from_draws(strategy, attention_rate, 60)
     assert attention_rate(strategy.sample(1000)) > 0.4
 
 
@@ -79,8 +87,39 @@ def test_advantages_include_entropy_and_use_the_updated_baseline(decay, normalis
 def test_the_penalty_alone_settles_the_skip_rate_at_four_in_thirteen():
     space = layered_space(5)
     strategy = make_strategy("lstm", space, 0, LstmOptions(entropy_weight=0, learning_rate=0.005))
-    search(strategy, lambda genes: 0.45, 40, 100)
+    learn_from_draws(strategy, lambda genes: 0.45, 40)
     assert genes_of_kind(space, strategy.sample(2000), "skip").mean() == pytest.approx(4 / 13, abs=0.015)
+
+
+def test_a_batch_never_mixes_rounds(monkeypatch):
+    strategy, batches = make_strategy("lstm", layered_space(3), 0, LstmOptions(batch=4)), []
+    monkeypatch.setattr(strategy, "_update", lambda _, rewards: batches.append(rewards.tolist()))
+    for level, count in enumerate([6, 1, 4]):
+        strategy.renew()
+        search(strategy, lambda _, level=level: level, 1, count)
+    assert batches == [[0] * 4, [0] * 2, [2] * 4]
+
+
+def test_it_learns_to_keep_within_a_budget_that_its_reward_says_nothing_of():
+    space, noise = flat_space(12, "abcd").within(lambda rows: rows.sum(axis=1) - 6.0), np.random.default_rng(0)
+    strategy = make_strategy("lstm", space, 0)
+
+    def share_within():
+        return (space.excess(strategy.policy.draw(500, noise)) <= 0).mean()
+
+    assert share_within() < 0.01
+    search(strategy, lambda _: noise.normal(), 8, 100)
+    assert share_within() > 0.3
+
+
+def test_a_small_budget_shrinks_the_batch_unless_options_are_given():
+    def options(**given):
+        return make_strategy("lstm", layered_space(2), 0, **given).options
+
+    assert options() == options(budget=4000) == LstmOptions()
+    assert options(budget=200).batch < LstmOptions().batch
+    assert options(budget=200).bias_rate > LstmOptions().bias_rate
+    assert options(budget=200, lstm=PUBLISHED) == PUBLISHED
 
 
 def test_an_invalid_greedy_answer_gives_way_to_the_likeliest_valid_one():

@@ -1,5 +1,7 @@
 """Small decision spaces, and a search loop, for the controller's tests."""
 
+import numpy as np
+
 from general_controller.decisions import Decision, DecisionSpace
 
 OPERATIONS = ("conv1", "conv3", "conv5", "conv7", "average", "max", "gru", "attention")
@@ -17,6 +19,10 @@ def layered_space(layers):
             Decision(f"layer_{layer}/skips", "skip", earlier, tuple(f"{name}/skips" for name in earlier)),
         ]
     return DecisionSpace(decisions)
+
+
+def flat_space(decisions, options, **rules):
+    return DecisionSpace([Decision(f"d{index}", "layer", tuple(options)) for index in range(decisions)], **rules)
 
 
 def awkward_space(valid=None):
@@ -44,3 +50,7 @@ def search(strategy, reward, rounds, count=20):
             strategy.tell(proposal.ticket, reward(proposal.genes))
             proposed.append(proposal.genes.tolist())
     return proposed
+
+
+def ids(space, rows):
+    return [space.architecture_id(np.array(genes)) for genes in rows]
