@@ -7,6 +7,7 @@ from general_controller.strategies.features import Features
 from general_controller.strategies.history import History, Numbers
 
 _USUAL_SIGNAL, _USUAL_NOISE, _USUAL_DISTANCE = 2.0, 0.05, 0.7
+_MOST_FITTED = 600  # A step on more results would take longer than the proposal that follows it.
 _LEAST_NOISE = 1e-3  # Keeps the kernel well conditioned.
 # Standard deviations of the priors on the logarithms: signal, noise and distance, then each family and each owner.
 _SHARED_PRIORS, _FAMILY_PRIOR, _OWNER_PRIOR = (1.0, 1.5, 1.0), 1.0, 0.7
@@ -63,7 +64,7 @@ class Kernel:
     def improve(self, history: History) -> None:
         """One step uphill. The history changes little between steps, so the fit keeps up without starting again."""
         logarithms, mean, square = self.fit
-        gradient = self.gradient(history)
+        gradient = self.gradient(history.thinned(_MOST_FITTED))
         mean += (1 - _MOMENTUM) * (gradient - mean)
         square += (1 - _DECAY) * (gradient**2 - square)
         logarithms += _RATE * mean / np.sqrt(square + _DAMPING)
@@ -73,7 +74,7 @@ class Posterior:
     """What the history says of any architecture's normal score. `unscored` rows lower variances and move no mean."""
 
     def __init__(self, kernel: Kernel, history: History, unscored: Genes | None = None) -> None:
-        from scipy.linalg import lapack
+        from scipy.linalg import cholesky, lapack
 
         self._kernel = kernel
         self._told = told = len(history)
@@ -83,8 +84,9 @@ class Posterior:
         covariance.flat[:: len(covariance) + 1] += kernel.noise
         if history.rounds.min() < history.rounds.max():
             covariance[:told, :told] += history.same_round()
+        factor = cholesky(covariance.T, overwrite_a=True, check_finite=False)  # Transposed, it needs no copy.
         # The inverse of the Cholesky factor. Its leading block is that of the results alone.
-        self.whitener = lapack.dtrtri(np.linalg.cholesky(covariance).T, overwrite_c=True)[0].T
+        self.whitener = lapack.dtrtri(factor, overwrite_c=True)[0].T
         self.weights = self.whitener[:told, :told] @ history.normal_scores() @ self.whitener[:told]
 
     def fitted(self, roughness: float) -> Numbers:

@@ -29,6 +29,11 @@ class History:
         self.genes = np.concatenate([self.genes[kept], genes[None]])
         self.rewards, self.rounds = np.append(self.rewards[kept], reward), np.append(self.rounds[kept], round_number)
 
+    def thinned(self, most: int) -> "History":
+        """At most this many results, evenly spread."""
+        kept = np.linspace(0, len(self) - 1, min(most, len(self))).round().astype(int)
+        return History(self.genes[kept], self.rewards[kept], self.rounds[kept])
+
     def best_first(self) -> NDArray[np.intp]:
         """The places of the latest round's results."""
         latest = np.flatnonzero(self.rounds == self.rounds.max())

@@ -67,6 +67,8 @@ def test_ranks_are_within_a_round_and_share_ties():
     history = History(np.zeros((6, 0)), np.array([1, 5, 5, 9, 100, 90.0]), np.array([0, 0, 0, 0, 1, 1]))
     assert history.ranks().tolist() == [0.125, 0.5, 0.5, 0.875, 0.75, 0.25]
     assert history.best_first().tolist() == [4, 5]
+    assert history.thinned(2).rewards.tolist() == [1, 90]
+    assert history.thinned(9).rewards.tolist() == history.rewards.tolist()
 
 
 def test_evolution_mutates_one_gene_of_a_young_result_and_forgets_an_old_best():
