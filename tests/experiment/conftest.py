@@ -1,7 +1,9 @@
+import shutil
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -43,6 +45,12 @@ class Lab:
         self.write_config(**options)
         self.nnictl("create", "--config", self.folder / "config.yml", "--port", self.port)
 
+    def create_example(self, name, **changes):
+        """From a copy of examples/, with `changes` to the config."""
+        path = shutil.copytree(ROOT / "examples", self.folder / "examples") / name
+        path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | changes))
+        self.nnictl("create", "--config", path, "--port", self.port)
+
     def launch(self, *arguments, **settings):
         self.write_config(**settings)
         command = [sys.executable, "-m", "archscout.cli.original", "--config=config.yml", f"--port={self.port}"]
@@ -67,11 +75,25 @@ class Lab:
         return [process for process in ours if holding in " ".join(process.info["cmdline"] or [])]
 
 
-@pytest.fixture
-def lab(tmp_path, monkeypatch):
+@contextmanager
+def lab_in(folder):
     pytest.importorskip("nni", reason="NNI exists for x86-64 only")
-    monkeypatch.setenv("HOME", str(tmp_path))
-    lab = Lab(tmp_path)
-    yield lab
-    for process in lab.processes():
-        process.kill()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(folder))
+        lab = Lab(folder)
+        yield lab
+        for process in lab.processes():
+            process.kill()
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with lab_in(tmp_path) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def shared_lab(tmp_path_factory):
+    """For an experiment that all the tests of a file look at."""
+    with lab_in(tmp_path_factory.mktemp("lab")) as lab:
+        yield lab

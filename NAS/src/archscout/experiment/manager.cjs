@@ -1,6 +1,9 @@
-// Loaded into NNI's manager before its own code (see loopback.py), for four things it has no option for.
+// Loaded into NNI's manager before its own code (see loopback.py), for what it has no option for.
 const net = require('net');
 const path = require('path');
+const { setTimeout: sleep } = require('timers/promises');
+
+const TUNER_START_MS = 60_000;
 
 function listenOnLoopbackOnly() {
   const listenAnywhere = net.Server.prototype.listen;
@@ -37,15 +40,45 @@ function showEarlyStops() {
   };
 }
 
+// NNI gives waiting parameters to whichever trial asks first, but lists and ends each trial under those it was started
+// for. With concurrent trials its exports then pair the wrong metrics, and its own tuners crash on the wrong ends.
+function keepParametersWithTheirTrials() {
+  const service = managersModule('training_service/v3/compat').V3asV1.prototype;
+  const submitTrialJob = service.submitTrialJob;
+  service.submitTrialJob = async function (form) {
+    const trial = await submitTrialJob.call(this, form);
+    const place = this.parameters.indexOf(form.hyperParameters.value);
+    if (place >= 0) this.allocatedParameters.set(trial.id, this.parameters.splice(place, 1)[0]);
+    return trial;
+  };
+}
+
+// NNI allows a tuner ten seconds to connect. On a busy machine, importing NNI itself can take longer.
+function waitForASlowTuner() {
+  const manager = managersModule('core/nnimanager').NNIManager.prototype;
+  const run = manager.run;
+  manager.run = async function () {
+    const { connect } = managersModule('core/tuner_command_channel').getTunerServer();
+    const giveUpAt = Date.now() + TUNER_START_MS;
+    while (!connect.settled && isAlive(this.dispatcherPid) && Date.now() < giveUpAt) await sleep(100);
+    return run.call(this);
+  };
+}
+
+function isAlive(pid) {
+  try {
+    return pid > 0 && process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
 // `archscout search --nni` stops its manager itself, unless it is killed outright.
 function stopWhenGone(pid) {
   const watch = setInterval(() => {
-    try {
-      process.kill(pid, 0);
-    } catch {
-      clearInterval(watch);
-      process.kill(process.pid, 'SIGTERM');
-    }
+    if (isAlive(pid)) return;
+    clearInterval(watch);
+    process.kill(process.pid, 'SIGTERM');
   }, 500);
   watch.unref();
 }
@@ -55,6 +88,7 @@ if (process.argv.includes('--experiment-id')) {
   if (process.env.ARCHSCOUT_NNI_PUBLIC !== '1') listenOnLoopbackOnly();
   if (process.env.ARCHSCOUT_LAUNCHER_PID) stopWhenGone(Number(process.env.ARCHSCOUT_LAUNCHER_PID));
   // Once the manager's own modules have loaded.
-  setImmediate(showTheTunersError);
-  setImmediate(showEarlyStops);
+  for (const patch of [showTheTunersError, showEarlyStops, keepParametersWithTheirTrials, waitForASlowTuner]) {
+    setImmediate(patch);
+  }
 }

@@ -1,39 +1,16 @@
-"""NNI's manager: its REST interface, and its process."""
+"""NNI's manager: what a search asks of it, and its process."""
 
-import json
-import os
 from typing import Any
-from urllib.parse import urlsplit
 
 import psutil
-import requests
 
 from archscout.runs.quantities import parse_duration
+from general_controller.nni_manager import ManagerClient
 
-_TIMEOUT_SECONDS = 20
 _TRIAL_START_SECONDS = 5
 
 
-class Manager:
-    def __init__(self, port: int, prefix: str = "") -> None:
-        self.address = f"http://127.0.0.1:{port}{prefix}"
-        self._session = requests.Session()
-        self._session.trust_env = False  # A proxy has no business with loopback.
-
-    @classmethod
-    def of_this_tuner(cls) -> "Manager":
-        channel = urlsplit(os.environ["NNI_TUNER_COMMAND_CHANNEL"])
-        assert channel.port
-        return cls(channel.port, channel.path.removesuffix("/tuner"))
-
-    def get(self, path: str) -> Any:
-        return self._request("GET", path).json()
-
-    def change(self, update_type: str, **parameters: Any) -> None:
-        experiment = self.get("experiment")
-        experiment["params"].update(parameters)
-        self._request("PUT", f"experiment?update_type={update_type}", json=experiment)
-
+class Manager(ManagerClient):
     def limit_reached(self) -> str | None:
         """The limit in NNI's own config, if there is one, that will keep it from starting another trial."""
         experiment = self.get("experiment")
@@ -47,15 +24,8 @@ class Manager:
 
     def cancelled(self, parameters: dict[str, Any]) -> bool:
         """Whether an assessor, `maxTrialDuration` or the user has cancelled a trial with these parameters."""
-        jobs = (job for job in self.get("trial-jobs") if job["status"] in ("EARLY_STOPPED", "USER_CANCELED"))
-        return any(json.loads(given)["parameters"] == parameters for job in jobs for given in job["hyperParameters"])
-
-    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
-        response = self._session.request(
-            method, f"{self.address}/api/v1/nni/{path}", timeout=_TIMEOUT_SECONDS, **options
-        )
-        response.raise_for_status()
-        return response
+        statuses = {trial.status for trial in self.trials() if trial.parameters == parameters}
+        return bool(statuses & {"EARLY_STOPPED", "USER_CANCELED"})
 
 
 def manager_process() -> psutil.Process:

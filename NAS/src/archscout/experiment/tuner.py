@@ -22,6 +22,8 @@ from general_controller.tuner import ControllerTuner
 if TYPE_CHECKING:
     from archscout.runs.search import Search
 
+_MOST_FAILURES_IN_A_ROW = 3
+
 
 class SearchTuner(ControllerTuner):
     """`classArgs` are the search's settings and, if wanted, `out`: the run folder.
@@ -32,7 +34,7 @@ class SearchTuner(ControllerTuner):
     def __init__(
         self, out: str | None = None, prepared: str | None = None, started: float | None = None, **settings: Any
     ) -> None:
-        # NNI allows a tuner ten seconds to start, and cannot be told of errors yet. So all work waits for `propose`.
+        # NNI waits only so long for a tuner to start, and cannot be told of errors yet. All work waits for `propose`.
         super().__init__()
         self._out, self._prepared, self._started, self._given = out, prepared, started, settings
         self._mailbox, self._manager = Mailbox.of_this_tuner(), Manager.of_this_tuner()
@@ -41,6 +43,7 @@ class SearchTuner(ControllerTuner):
         self._plan: Round | None = None
         self._due: dict[str, Any] | None = None  # the parameters of the trial that is wanted
         self._offered: int | None = None  # the round that has a trial
+        self._failures_in_a_row = 0
 
     def propose(self) -> dict[str, Any] | None:
         if self._search is None:
@@ -52,11 +55,31 @@ class SearchTuner(ControllerTuner):
         self._offered = self._due["round"]
         return self._due
 
-    def accept(self, metric: Any) -> None:
+    def accept(self, parameters: Any, metric: Any) -> None:
+        self._failures_in_a_row = 0
         if isinstance(metric, dict):
             self._take_outcome(metric.get("round"))
 
-    def account_for(self, parameters: dict[str, Any]) -> bool:
+    def ended_without_result(self, parameters: dict[str, Any]) -> None:
+        if self._account_for(parameters):
+            self._failures_in_a_row = 0
+            return
+        # An error that the worker itself met would only come again. A process that died may do better next time.
+        if failure := self._mailbox.read("failure"):
+            raise rebuild_failure(failure)
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+            raise SearchError(f"{self._failures_in_a_row} trials in a row failed. {self._last_words()}")
+        self._offered = None
+
+    def give_up(self, error: Exception) -> str:
+        self._mailbox.withdraw("due")
+        if self._run:
+            self._run.record_failure(error)
+        return str(describe_failure(error)["message"])
+
+    def _account_for(self, parameters: dict[str, Any]) -> bool:
+        """Whether the search can go on past a trial that gave no metric, as after an assessor's stop."""
         if not self._is_due(number := parameters["round"]) or self._take_outcome(number):
             return True
         assert self._run and self._search
@@ -69,20 +92,6 @@ class SearchTuner(ControllerTuner):
         self._search.record(self._plan, outcome_after(number, checkpoints, self._run.settings.round.passes, "nni"))
         self._advance()
         return True
-
-    def trial_failed(self, in_a_row: int, last_chance: bool) -> None:
-        # An error that the worker itself met would only come again. A process that died may do better next time.
-        if failure := self._mailbox.read("failure"):
-            raise rebuild_failure(failure)
-        if last_chance:
-            raise SearchError(f"{in_a_row} trials in a row failed. {self._last_words()}")
-        self._offered = None
-
-    def give_up(self, error: Exception) -> str:
-        self._mailbox.withdraw("due")
-        if self._run:
-            self._run.record_failure(error)
-        return str(describe_failure(error)["message"])
 
     def _is_due(self, number: Any) -> bool:
         return self._due is not None and self._due["round"] == number
@@ -157,8 +166,7 @@ class SearchTuner(ControllerTuner):
             run.note(f"NNI's {nni_limit} left no trial to train a model. Go on with: archscout resume {run.path}")
         self._mailbox.withdraw("due")
         run.conclude(search.started)
-        # NNI reaches DONE only by its own limits, not when a tuner has nothing more to propose.
-        self._manager.change("MAX_TRIAL_NUM", maxTrialNumber=len(self._manager.get("trial-jobs")))
+        self._manager.start_no_more_trials()
 
     def _post(self, number: int, shown: Genes, **more: float) -> None:
         self._due = {"round": number, **self._axes.parameters(shown)}
