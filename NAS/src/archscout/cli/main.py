@@ -12,6 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 import archscout
 from archscout.cli.comparing import compare
 from archscout.cli.options import AsJson, RunOptions, as_keywords
+from archscout.cli.other_tuners import prepare, trial
 from archscout.cli.prediction import evaluate, predict
 from archscout.cli.printing import print_result
 from archscout.cli.showing import show
@@ -120,6 +121,8 @@ app.command(predict)
 app.command(evaluate)
 app.command(show)
 app.command(compare)
+app.command(prepare)
+app.command(trial)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,0 +1,24 @@
+"""The process of one trial under any of NNI's own tuners."""
+
+import signal
+
+import nni
+
+from archscout.console import load_keras_quietly
+from archscout.errors import UserError
+from archscout.experiment.other_tuners import SEARCH_SPACE, Trial
+from archscout.runs.folder import Run
+
+
+def run_trial(run: Run) -> None:
+
+    if not (run.path / SEARCH_SPACE).is_file():
+        raise UserError(f"{run.path} is not a run that `archscout prepare` made: it has no {SEARCH_SPACE}.")
+    if nni.get_experiment_id() == "STANDALONE":
+        raise UserError("NNI gives a trial its architecture. Make this command the trialCommand of an experiment.")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # NNI lists a trial as stopped only if its signal ends it.
+    parameters = nni.get_next_parameter()
+    load_keras_quietly()
+    metric = Trial(run).score(parameters, nni.report_intermediate_result)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # NNI's Evolution crashes if a trial with a result ends as stopped.
+    nni.report_final_result(metric)
