@@ -190,7 +190,7 @@ def test_the_published_preset_has_the_published_sizes_and_recipe(space, tmp_path
         ({"vectors": "glove"}, "no use for the setting vectors"),
         ({"network.window": 3}, "no use for the setting network.window"),
         ({"data": "demo", "images.flip": True}, "no use for the setting images"),
-        ({"data": "demo", "training.optimizer": "muon"}, "Muon is for the image spaces"),
+        ({"data": "demo", "training.optimizer": "muon"}, "Muon is for the built-in image spaces"),
     ],
 )
 def test_settings_that_do_not_fit_the_data_are_refused_by_name(settings, message, tmp_path):

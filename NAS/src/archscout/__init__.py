@@ -12,13 +12,30 @@ from archscout.errors import SearchError, UserError
 
 if TYPE_CHECKING:
     from archscout.api import resume, search, show, train
+    from archscout.networks.annotations import input_choice, layer_choice, skip_choice, value_choice
     from archscout.reports.comparison import compare
     from archscout.serving import evaluate, load, predict
 
-__all__ = ["SearchError", "UserError", "compare", "evaluate", "load", "predict", "resume", "search", "show", "train"]
+__all__ = [
+    "SearchError",
+    "UserError",
+    "compare",
+    "evaluate",
+    "input_choice",
+    "layer_choice",
+    "load",
+    "predict",
+    "resume",
+    "search",
+    "show",
+    "skip_choice",
+    "train",
+    "value_choice",
+]
 _MODULES = {
     **dict.fromkeys(["resume", "search", "show", "train"], "archscout.api"),
     **dict.fromkeys(["evaluate", "load", "predict"], "archscout.serving"),
+    **dict.fromkeys(["input_choice", "layer_choice", "skip_choice", "value_choice"], "archscout.networks.annotations"),
     "compare": "archscout.reports.comparison",
 }
 

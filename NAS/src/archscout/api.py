@@ -11,11 +11,14 @@ from archscout.data.datasets import store_in_memory_data
 from archscout.errors import UserError
 from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs
-from archscout.runs.opening import load_inputs, open_run
+from archscout.runs.opening import load_inputs, open_run, with_its_function
 from archscout.runs.settings import Settings, make_settings
 from archscout.runs.settings_file import read_settings_file
 from archscout.runs.showing import show as show
 from archscout.spaces.architectures import listed_architectures
+from archscout.spaces.own.function import name_for
+
+SpaceOrFunction = str | Callable[..., Any]
 
 _SETTING_OF_OPTION = {
     "layers": "network.layers",
@@ -38,10 +41,10 @@ def search(
     """Search for an architecture, train and deliver a model, and return what the run's result.json holds.
 
     `data`, `valid` and `test` may each be a path, a DataFrame, or a pair (texts, labels) or (images, labels).
-    `options` are those of the command, such as `time="10m"`, `max_size="5MB"` or `out="run"`.
-    They override `settings`, which overrides the `config` file. docs/settings.md lists the settings.
+    `options` are those of the command, such as `time="10m"`, `max_size="5MB"` or `out="run"`. They override
+    `settings`, which overrides the `config` file. docs/settings.md lists the settings. `space` may be a function.
     """
-    chosen, out = _settings(config, settings, {"data": data, **options})
+    chosen, out = _settings(config, settings, {"data": data, **options}, nni)
     if nni:
         from archscout.experiment.launch import choose_port, run_under_nni
 
@@ -78,25 +81,29 @@ def train(
 
 
 def resume(
-    run: str | Path, *, time: str | None = None, until: str | None = None, space: str | None = None
+    run: str | Path, *, time: str | None = None, until: str | None = None, space: SpaceOrFunction | None = None
 ) -> dict[str, Any]:
-    """Run the stages that a run has yet to finish, up to `until` or to the last. `time` replaces the run's limit."""
+    """Run the stages that a run has yet to finish, up to `until` or to the last. `time` replaces the run's limit.
+
+    A run over a function of your own needs that function again, as `space`.
+    """
     started = clock.time()
-    stored = Run(
-        Path(run).expanduser().absolute(), {"until": until or "test", **_given({"time": time, "space": space})}
-    )
+    stored = Run(Path(run).expanduser().absolute(), {"until": until or "test", **_given({"time": time})})
     if not stored.exists():
         raise UserError(f"{run} is not a run folder: it has no journal.jsonl.")
     if not stored.stages_left():
         raise UserError(f"{run} has finished its {stored.settings.until} stage already. Its result is in result.json.")
+    stored = with_its_function(stored, _space_name(space) if space else None)
     return _in_process(stored, load_inputs(stored), started)
 
 
 def _settings(
-    config: str | Path | None, settings: Mapping[str, Any] | None, options: Mapping[str, Any]
+    config: str | Path | None, settings: Mapping[str, Any] | None, options: Mapping[str, Any], nni: bool = False
 ) -> tuple[Settings, Path | None]:
     """The run folder may be named among the settings, but is not one: a stored run can be moved and repeated."""
     named = {_SETTING_OF_OPTION.get(name, name): value for name, value in _given(options).items()}
+    if "space" in named:
+        named["space"] = _space_name(named["space"], nni)
     if options.get("width") is not None:  # It is the delivered model's too, whatever a preset or a file says.
         named["grid.width"] = options["width"]
     for split in named.keys() & {"data", "valid", "test"}:
@@ -107,6 +114,10 @@ def _settings(
         stored.pop("equal_cost", None)
     outs = [out for layer in layers if (out := layer.pop("out", None))]
     return make_settings(*layers), Path(str(outs[-1])).expanduser() if outs else None
+
+
+def _space_name(space: SpaceOrFunction, nni: bool = False) -> str:
+    return name_for(space, for_other_processes=nni) if callable(space) else str(space)
 
 
 def _in_process(run: Run, inputs: Inputs, started: float) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import yaml
 
 from archscout.cli.options import AsJson, RunOptions, as_keywords
 from archscout.errors import UserError
+from archscout.spaces.own import is_own
 
 
 def prepare(
@@ -30,7 +31,7 @@ def prepare(
     keywords = as_keywords(options)
     config, assigned = keywords.pop("config"), keywords.pop("settings")
     run = prepare_run(*_settings(config, assigned, {"data": data, "trials": trials, **keywords}))
-    own_space = ["--space", run.settings.space] if ":" in run.settings.space else []
+    own_space = ["--space", run.settings.space] if is_own(run.settings.space) else []
     lines = {
         "searchSpaceFile": str(run.path / SEARCH_SPACE),
         "trialCommand": shlex.join(["archscout", "trial", str(run.path), *own_space]),
@@ -58,4 +59,4 @@ def trial(run: Path, /, *, space: str | None = None) -> None:
     from archscout.experiment.other_trial import run_trial
     from archscout.runs.folder import Run
 
-    run_trial(Run(run.expanduser().absolute(), {"space": space} if space else {}))
+    run_trial(Run(run.expanduser().absolute()), space)

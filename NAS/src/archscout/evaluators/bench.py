@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from archscout.data.corpus import Corpus
 from archscout.data.images.image_set import ImageSet
 from archscout.spaces.space import Space
-from archscout.spaces.trained import TrainedImageNetwork, TrainedNetwork
+from archscout.spaces.trained import AnyTrainedNetwork
 from archscout.training.recipe import Recipe
 from archscout.training.steps import Trainer
 from general_controller.decisions import Genes
@@ -19,7 +19,7 @@ ORDER_STREAM, DROPOUT_STREAM, SCORING_STREAM, AUGMENTATION_STREAM = range(4)
 
 Prepared = Corpus | ImageSet
 Split = Any  # the `train`, `validation` or `refit` of the prepared data: it has a length and `labels`
-Network = TrainedNetwork | TrainedImageNetwork
+Network = AnyTrainedNetwork
 Logits = NDArray[np.float32]
 
 

@@ -8,12 +8,13 @@ from archscout.console import load_keras_quietly
 from archscout.errors import UserError
 from archscout.experiment.other_tuners import SEARCH_SPACE, Trial
 from archscout.runs.folder import Run
+from archscout.runs.opening import with_its_function
 
 
-def run_trial(run: Run) -> None:
-
+def run_trial(run: Run, space: str | None) -> None:
     if not (run.path / SEARCH_SPACE).is_file():
         raise UserError(f"{run.path} is not a run that `archscout prepare` made: it has no {SEARCH_SPACE}.")
+    run = with_its_function(run, space)
     if nni.get_experiment_id() == "STANDALONE":
         raise UserError("NNI gives a trial its architecture. Make this command the trialCommand of an experiment.")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # NNI lists a trial as stopped only if its signal ends it.

@@ -8,6 +8,7 @@ from archscout.models.graph import Input, JointGraph
 from archscout.models.parts import ImageParts
 from archscout.networks.annotations import Tensor
 from archscout.networks.symbols import Symbol
+from archscout.spaces.own.trained import TrainedOwnNetwork
 from archscout.spaces.trained import TrainedImageNetwork
 
 _PROBES = 3
@@ -24,7 +25,10 @@ class ImageGraph(JointGraph[ImageParts]):
 
     def _member_logits(self, batch: Tensor, tables: list[Tensor]) -> list[Tensor]:
         standardised = self.parts.standardisation(ops.cast(batch, "float32"), ops)
-        return [_logits(network, standardised) for network in self.parts.networks]
+        return [
+            network.logits(standardised) if isinstance(network, TrainedOwnNetwork) else _logits(network, standardised)
+            for network in self.parts.networks
+        ]
 
 
 def _logits(network: TrainedImageNetwork, images: Tensor) -> Tensor:

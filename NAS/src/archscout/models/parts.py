@@ -16,7 +16,8 @@ from archscout.data.tokeniser import Tokeniser
 from archscout.models.folder import TOKENISER_FILE, ImageDescription, Member, TextDescription
 from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel
-from archscout.spaces.trained import TrainedImageNetwork, TrainedNetwork
+from archscout.spaces.own.trained import TrainedOwnNetwork
+from archscout.spaces.trained import AnyTrainedNetwork, TrainedImageNetwork, TrainedNetwork
 
 if TYPE_CHECKING:
     from archscout.networks.program import Program
@@ -28,7 +29,7 @@ _BYTES_PER_UNIT, _BYTES_PER_INPUT = 110, 20
 
 @dataclass(frozen=True)
 class TextParts:
-    networks: tuple[TrainedNetwork, ...]
+    networks: tuple[TrainedNetwork | TrainedOwnNetwork, ...]
     ngrams: NgramModel | None
     mixture: Mixture  # of the networks, then the n-grams
     tokeniser: Tokeniser
@@ -68,7 +69,7 @@ class TextParts:
 
 @dataclass(frozen=True)
 class ImageParts:
-    networks: tuple[TrainedImageNetwork, ...]
+    networks: tuple[TrainedImageNetwork | TrainedOwnNetwork, ...]
     mixture: Mixture
     label_names: tuple[str, ...]
     preprocessing: Preprocessing
@@ -91,9 +92,14 @@ def image_model_bytes(programs: "Sequence[Program]", label_names: Sequence[str] 
     """A close upper estimate of the folder of a model with these networks. Only long labels need to be given."""
     networks = [program.for_prediction for program in programs]
     (classes,) = networks[0].heads[0][0].shape
-    labels = _BYTES_PER_CLASS * classes + 2 * len(json.dumps(label_names))
     units = sum(_BYTES_PER_UNIT + _BYTES_PER_INPUT * len(step.inputs) for each in networks for step in each.steps)
-    return _BYTES_PER_FOLDER + labels + units + sum(_BYTES_PER_NETWORK + 4 * each.parameters for each in networks)
+    return image_folder_bytes(len(networks), classes, label_names) + units + 4 * sum(n.parameters for n in networks)
+
+
+def image_folder_bytes(networks: int, classes: int, label_names: Sequence[str]) -> int:
+    """Without the networks' graphs and weights."""
+    labels = _BYTES_PER_CLASS * classes + 2 * len(json.dumps(label_names))
+    return _BYTES_PER_FOLDER + labels + _BYTES_PER_NETWORK * networks
 
 
 def _described(parts: Parts, other_members: Sequence[tuple[Any, dict[str, Any]]] = ()) -> dict[str, Any]:
@@ -106,6 +112,8 @@ def _described(parts: Parts, other_members: Sequence[tuple[Any, dict[str, Any]]]
     return {"labels": parts.label_names, "members": members, "temperature": parts.mixture.temperature}
 
 
-def _details(network: TrainedNetwork | TrainedImageNetwork) -> dict[str, Any]:
+def _details(network: AnyTrainedNetwork) -> dict[str, Any]:
     architecture = network.architecture
+    if isinstance(network, TrainedOwnNetwork):  # A model is passed on, so it does not say where the file lay.
+        return {"space": str(network.space.function), "architecture": architecture.text()}
     return {"space": architecture.space, "width": network.settings.width, "architecture": architecture.text()}

@@ -12,6 +12,7 @@ from archscout.models.graph import Input, JointGraph
 from archscout.models.ngram_graph import ngram_logits
 from archscout.models.parts import TextParts
 from archscout.networks.annotations import Tensor
+from archscout.spaces.own.trained import TrainedOwnNetwork
 from archscout.spaces.trained import TrainedNetwork
 
 
@@ -20,7 +21,8 @@ class TextGraph(JointGraph[TextParts]):
 
     def __init__(self, parts: TextParts) -> None:
         super().__init__(parts, Input("ids", ("batch", "length"), "int32"))
-        self._bodies = [_after_embedding(network) for network in parts.networks]
+        self._bodies = [_after_embedding(each) for each in parts.networks if isinstance(each, TrainedNetwork)]
+        self._own = [each for each in parts.networks if isinstance(each, TrainedOwnNetwork)]
         # Constants spare the converter from freezing variables, which is slow.
         self._constants = [(weight, weight.numpy()) for body in self._bodies for weight in body.variables]
 
@@ -33,6 +35,7 @@ class TextGraph(JointGraph[TextParts]):
 
     def _member_logits(self, batch: Tensor, tables: list[Tensor]) -> list[Tensor]:
         members = self._network_logits(batch, tables[: len(self._bodies)]) if self._bodies else []
+        members += [_padded_logits(network, batch, table) for network, table in zip(self._own, tables, strict=False)]
         if ngrams := self.parts.ngrams:
             members.append(ngram_logits(replace(ngrams, tokens=tables[-1]), batch))
         return members
@@ -44,9 +47,19 @@ class TextGraph(JointGraph[TextParts]):
         members = []
         with keras.StatelessScope(self._constants):
             for body, table in zip(self._bodies, tables, strict=True):
-                vectors = ops.cast(ops.take(table, rows, axis=0), "float32")
-                members.append(ops.sum(ops.reshape(body([vectors, segments]), by_text) * shares, axis=1))
+                members.append(ops.sum(ops.reshape(body([_vectors(table, rows), segments]), by_text) * shares, axis=1))
         return members
+
+
+def _padded_logits(network: TrainedOwnNetwork, ids: Tensor, table: Tensor) -> Tensor:
+    """A user's layers may read the padding, so every text gets as much of it as in training."""
+    length = network.space.shape[0]
+    rows = ops.reshape(ops.pad(ids, [(0, 0), (0, length)])[:, :length], (-1, length))
+    return network.logits(_vectors(table, rows))
+
+
+def _vectors(table: Tensor, ids: Tensor) -> Tensor:
+    return ops.cast(ops.take(table, ids, axis=0), "float32")
 
 
 def _after_embedding(network: TrainedNetwork) -> keras.Model:

@@ -17,7 +17,12 @@ from general_controller.decisions import Choices, Decision
 
 Tensor = Any
 Merge = Callable[[list[Tensor]], Tensor]
+Candidates = Mapping[Any, Any] | Sequence[Any]  # by label, or labelled by position
 Value = TypeVar("Value")
+
+
+class AnnotationError(ValueError):
+    """A mistake in how the annotations are used, whatever the architecture."""
 
 
 def add(tensors: list[Tensor]) -> Tensor:
@@ -66,19 +71,25 @@ class Builder:
 _builder: ContextVar[Builder] = ContextVar("builder")
 
 
-def layer_choice(name: str, candidates: Mapping[str, Callable[..., Tensor]], *inputs: Tensor) -> Tensor:
+def layer_choice(name: str, candidates: Candidates, *inputs: Tensor) -> Tensor:
     """Apply one of `candidates` to `inputs`. A candidate is a layer, or a function that may hold further choices.
 
     Calls that give the same name make the same choice, each with weights of its own: this is how a cell repeats.
     """
-    decision = Decision(name, "layer", tuple(candidates))
+    labels, functions = _labelled(name, candidates)
+    if not all(map(callable, functions)):
+        raise AnnotationError(
+            f"The candidates of {name!r} must be layers or functions, as in layer_choice(name, candidates, x). "
+            "For tensors, use input_choice."
+        )
+    decision = Decision(name, "layer", labels)
     _current().decide(decision)
-    return _current().select(_one_of(decision), [partial(candidate, *inputs) for candidate in candidates.values()])
+    return _current().select(_one_of(decision), [partial(function, *inputs) for function in functions])
 
 
-def input_choice(name: str, candidates: Mapping[str, Tensor] | Sequence[Tensor]) -> Tensor:
-    """One of `candidates`. A sequence is labelled by position."""
-    labels, tensors = _labelled(candidates)
+def input_choice(name: str, candidates: Candidates) -> Tensor:
+    """One of the tensors in `candidates`."""
+    labels, tensors = _labelled(name, candidates)
     decision = Decision(name, "input", labels)
     _current().decide(decision, tensors)
     return _current().select(_one_of(decision), _as_branches(tensors))
@@ -86,7 +97,7 @@ def input_choice(name: str, candidates: Mapping[str, Tensor] | Sequence[Tensor])
 
 def skip_choice(
     name: str,
-    candidates: Mapping[str, Tensor] | Sequence[Tensor],
+    candidates: Candidates,
     *,
     onto: Tensor = None,
     otherwise: Tensor = None,
@@ -99,8 +110,8 @@ def skip_choice(
     taken, that tensor is the result, unchanged.
     """
     if (onto is None) == (otherwise is None):
-        raise ValueError(f"skip_choice {name!r} takes exactly one of `onto` and `otherwise`.")
-    labels, tensors = _labelled(candidates)
+        raise AnnotationError(f"skip_choice {name!r} takes exactly one of `onto` and `otherwise`.")
+    labels, tensors = _labelled(name, candidates)
     builder = _current()
     builder.decide(Decision(name, "skip", labels), tensors)
     always = [] if onto is None else [onto]
@@ -117,8 +128,8 @@ def skip_choice(
 
 
 def value_choice(name: str, options: Sequence[Value]) -> Value:
-    """One of some plain values, such as a width. A space of Keras layers that uses it cannot share weights."""
-    decision = Decision(name, "value", tuple(map(str, options)))
+    """One of some plain values, such as a width, a drop rate or a depth."""
+    decision = Decision(name, "value", _labels(name, options))
     _current().decide(decision)
     return options[_current().value(decision)]
 
@@ -153,10 +164,22 @@ def _one_of(decision: Decision) -> Selection:
     return Selection(lambda choices: [decision.options.index(choices[decision.name])], decision.name)
 
 
-def _labelled(candidates: Mapping[str, Tensor] | Sequence[Tensor]) -> tuple[tuple[str, ...], list[Tensor]]:
+def _labelled(name: str, candidates: Candidates) -> tuple[tuple[str, ...], list[Any]]:
     if isinstance(candidates, Mapping):
-        return tuple(candidates), list(candidates.values())
+        return _labels(name, list(candidates)), list(candidates.values())
     return tuple(map(str, range(len(candidates)))), list(candidates)
+
+
+def _labels(name: str, options: Sequence[Any]) -> tuple[str, ...]:
+    """Different for each option, even for 1 and "1", and the same in every process."""
+    for spell in str, repr:
+        labels = tuple(getattr(option, "__name__", None) or spell(option) for option in options)
+        if len(set(labels)) == len(labels) and " at 0x" not in "".join(labels):
+            return labels
+    raise AnnotationError(
+        f"The options of {name!r} must differ, and be plain values such as numbers, strings or tuples. "
+        "For other objects, choose among the keys of a dict."
+    )
 
 
 def _as_branches(tensors: Sequence[Tensor]) -> list[Callable[[], Tensor]]:
@@ -165,5 +188,5 @@ def _as_branches(tensors: Sequence[Tensor]) -> list[Callable[[], Tensor]]:
 
 def _current() -> Builder:
     if (builder := _builder.get(None)) is None:
-        raise RuntimeError("Annotations work only inside a function that a `Space` is running.")
+        raise RuntimeError("Annotations work only inside a function that is being searched, and not in a layer's call.")
     return builder

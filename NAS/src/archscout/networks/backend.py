@@ -2,13 +2,17 @@
 
 import ctypes
 import logging
+import math
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import keras
+import numpy as np
 
 # XLA's CPU compiler unrolls the short loop over channels and then fails to vectorise what is left. A training step
 # is a fifth faster without that. XLA reads its flags at the first compilation, and ignores options it does not know.
@@ -19,19 +23,21 @@ if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", ""):
 
 # TensorFlow takes the steps of several networks, each compiled once, for one function that is traced again and again.
 logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
+# The converter logs what it cannot convert, at length. Loading its result then fails, and says so in one line.
+logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
 
 _TRACING = threading.Lock()
 
 
-def compile_function(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a pure function of arrays with XLA, once for each set of shapes."""
+def compile_function(function: Callable[..., Any], fused: bool = True) -> Callable[..., Any]:
+    """Compile a pure function of arrays, once for each set of shapes. TensorFlow uses XLA only if it is `fused`."""
     if keras.backend.backend() == "jax":
         import jax
 
         return jax.jit(function)
     import tensorflow as tf
 
-    return tf.function(function, jit_compile=True, autograph=False)
+    return tf.function(function, jit_compile=fused, autograph=False)
 
 
 def compile_kernel(
@@ -134,6 +140,53 @@ def scan(step: Callable[..., Any], start: Any, sequences: list[Any], reverse: bo
     return tf.while_loop(lambda done, *_: done < length, body, (0, start, items(0), empty))[-1].stack()
 
 
+@dataclass
+class Work:
+    multiply_adds: int = 0  # in matrix products and convolutions
+    operations: int = 0
+
+
+@contextmanager
+def counting_work() -> Iterator[Work]:
+    """Of what TensorFlow runs eagerly meanwhile, whichever layer asks for it and however often it loops."""
+    from tensorflow.python.framework import op_callbacks
+
+    work = Work()
+
+    def count(kind: str, inputs: Any, attributes: Any, outputs: Any, *_: Any, **__: Any) -> None:
+        work.operations += 1
+        if rule := _MULTIPLY_ADDS.get(kind):
+            named = dict(zip(attributes[::2], attributes[1::2], strict=True))
+            work.multiply_adds += rule(named, *(tuple(each.shape) for each in (*outputs, *inputs)))
+
+    op_callbacks.add_op_callback(count)
+    try:
+        yield work
+    finally:
+        op_callbacks.remove_op_callback(count)
+
+
+def _product(attributes: dict[str, Any], result: tuple[int, ...], left: tuple[int, ...], *_: Any) -> int:
+    return math.prod(result) * left[-2 if attributes.get("transpose_a") or attributes.get("adj_x") else -1]
+
+
+def _einsum(attributes: dict[str, Any], result: tuple[int, ...], left: tuple[int, ...], *others: Any) -> int:
+    terms, _, kept = attributes["equation"].partition("->")
+    head, _, tail = terms.partition(",")[0].partition("...")
+    sizes = dict(zip(head, left, strict=False)) | dict(zip(tail[::-1], left[::-1], strict=False))
+    return len(others) * math.prod(result) * math.prod(size for axis, size in sizes.items() if axis not in kept)
+
+
+# From an operation's attributes, and the shapes of its result and its inputs.
+_MULTIPLY_ADDS: dict[str, Callable[..., int]] = {
+    **dict.fromkeys(("MatMul", "BatchMatMulV2", "BatchMatMulV3"), _product),
+    **dict.fromkeys(("Conv2D", "Conv3D"), lambda _, result, __, kernel: math.prod(result + kernel[:-1])),
+    "DepthwiseConv2dNative": lambda _, result, __, kernel: math.prod(result + kernel[:2]),
+    "Conv2DBackpropInput": lambda _, __, ___, kernel, source: math.prod(source + kernel[:-1]),
+    "Einsum": _einsum,
+}
+
+
 def convert_to_onnx(function: Callable[..., dict[str, Any]], inputs: dict[str, tuple[Any, str]]) -> Any:
     """The ONNX model of a function without variables. `inputs` holds the shape and dtype of each of its arguments.
 
@@ -151,14 +204,26 @@ def convert_to_onnx(function: Callable[..., dict[str, Any]], inputs: dict[str, t
 
     whole, config = tf.compat.v1.MetaGraphDef(graph_def=traced.graph.as_graph_def()), tf.compat.v1.ConfigProto()
     whole.collection_def["train_op"].node_list.value.extend(sources | results)  # what must be kept
-    config.graph_options.rewrite_options.optimizers[:] = ["constfold", "common_subgraph_elimination", "dependency"]
+    # tf2onnx fails on two of Keras's recurrent loops that have been made to share a list.
+    recurrent = any(node.op == "TensorListFromTensor" for node in whole.graph_def.node)
+    merging = [] if recurrent else ["common_subgraph_elimination"]
+    config.graph_options.rewrite_options.optimizers[:] = ["constfold", *merging, "dependency"]
     reduced = OptimizeGraph(config, whole)
     reduced.library.CopyFrom(whole.graph_def.library)  # A loop's body must stay as it was registered when traced.
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(reduced, name="")
-    return process_tf_graph(
-        graph, opset=17, input_names=[*sources], output_names=[*results], tensors_to_rename=sources | results
-    ).make_model("")
+    names = {"input_names": [*sources], "output_names": [*results], "tensors_to_rename": sources | results}
+    model = process_tf_graph(graph, opset=17, custom_op_handlers={"Erfc": (_erfc, ["Erf"])}, **names).make_model("")
+    for node in model.graph.node:
+        if node.op_type == "Identity":  # A list that a loop reads becomes one, and keeps the list's shape as an input.
+            del node.input[1:]
+    return model
+
+
+def _erfc(graph: Any, node: Any, name: str, _: Any) -> None:
+    """GELU needs it, and ONNX has only Erf."""
+    one = graph.make_const(f"{name}/one", np.ones((), np.float32))
+    graph.insert_node_on_output(graph.make_node("Sub", [one.output[0], node.output[0]]), node.output[0])
 
 
 class Store:

@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from archscout.networks.annotations import Builder, Selection, Tensor
+from archscout.networks.annotations import AnnotationError, Builder, Selection, Tensor
 from archscout.networks.symbols import Symbol
 from general_controller.decisions import Choices, Decision
 
@@ -38,9 +38,11 @@ class Step:
             return self.operation.selection
         return self.operation if isinstance(self.operation, Selection) else None
 
-    def repeat(self, values: dict[int, Tensor]) -> None:
+    def repeat(self, values: dict[int, Tensor], training: bool | None = None) -> None:
         """Call the operation again on what `values` holds for its inputs, and add its outputs to `values`."""
         args, kwargs = self.node.arguments.fill_in(values)
+        if training is not None and isinstance(self.operation, keras.Layer):
+            kwargs = {"training": training, **kwargs}
         outputs = keras.tree.flatten(self.operation(*args, **kwargs))
         values.update(zip(map(id, self.node.outputs), outputs, strict=True))
 
@@ -55,7 +57,7 @@ class Graph:
 
     @classmethod
     def record(cls, declare: Declaration) -> "Graph":
-        recorder = _Recorder()
+        recorder = Recorder()
         with recorder.listening():
             inputs, output = declare()
         return cls(inputs, output, tuple(recorder.decisions.values()), recorder.unshareable)
@@ -112,7 +114,12 @@ class _Select(keras.Operation):
         return keras.KerasTensor(*like)
 
 
-class _Recorder(Builder):
+def stand_in(selection: Selection, branches: list[Tensor], like: Tensor) -> Tensor:
+    """The result of a selection among Keras tensors that has yet to be made."""
+    return _Select(selection).symbolic_call(branches, like=(like.shape, like.dtype))
+
+
+class Recorder(Builder):
     def __init__(self) -> None:
         super().__init__()
         self.decisions: dict[str, Decision] = {}
@@ -122,24 +129,21 @@ class _Recorder(Builder):
     def decide(self, decision: Decision, candidates: Sequence[Tensor] = ()) -> None:
         super().decide(decision, candidates)
         if not decision.options and decision.kind != "skip":
-            raise ValueError(f"Choice {decision.name!r} has nothing to choose from.")
+            raise AnnotationError(f"Choice {decision.name!r} has nothing to choose from.")
         first = self.decisions.get(decision.name)
         if first is None:
             anchors = self._anchors(candidates) if decision.kind == "skip" else ()
             self.decisions[decision.name] = replace(decision, anchors=anchors, when=self._condition)
         elif (first.kind, first.options) != (decision.kind, decision.options):
-            raise ValueError(f"Choice {decision.name!r} is made twice, from {first.options} and {decision.options}.")
+            raise AnnotationError(
+                f"Choice {decision.name!r} is made twice, from {first.options} and {decision.options}."
+            )
         else:
             self.decisions[decision.name] = replace(first, when=self._widened(first))
 
     def select(self, selection: Selection, branches: Sequence[Callable[[], Tensor]]) -> Tensor:
-        outer, name = self._condition, selection.decision
-        tensors = []
-        for index, branch in enumerate(branches):
-            if name and self.decisions[name].kind == "layer":
-                self._condition = ((name, index),)
-            tensors.append(branch())
-        self._condition = outer
+        name = selection.decision
+        tensors = [self.through(selection, index, branch) for index, branch in enumerate(branches)]
         # A candidate may give None, for "no edge".
         present = [tensor for tensor in tensors if tensor is not None]
         example = selection.merged(present)
@@ -148,7 +152,17 @@ class _Recorder(Builder):
         tensors = [present[0] if tensor is None else tensor for tensor in tensors]
         if isinstance(example, Symbol):
             return Symbol(example.shape, selection, tuple(tensors))
-        return _Select(selection).symbolic_call(tensors, like=(example.shape, example.dtype))
+        return stand_in(selection, tensors, example)
+
+    def through(self, selection: Selection, index: int, branch: Callable[[], Tensor]) -> Tensor:
+        """Run a branch. Decisions inside a candidate of a layer choice are conditional on it."""
+        outer, name = self._condition, selection.decision
+        if name and self.decisions[name].kind == "layer":
+            self._condition = ((name, index),)
+        try:
+            return branch()
+        finally:
+            self._condition = outer
 
     def value(self, decision: Decision) -> int:
         self._cannot_share(f"{decision.name!r} is a value choice")

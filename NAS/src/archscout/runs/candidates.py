@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from archscout.runs.folder import Run
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, from_notation, references
-from archscout.spaces.trained import TrainedImageNetwork, TrainedNetwork, network_from_stored
+from archscout.spaces.trained import AnyTrainedNetwork, network_from_stored
 from archscout.training.recipe import GridPoint
 from general_controller.decisions import DecisionSpace
 
@@ -62,7 +62,7 @@ class Trained:
     passes: float
     scores: Scores
     logits: NDArray[np.float32]
-    network: TrainedNetwork | TrainedImageNetwork | None  # kept only if no refit is going to replace it
+    network: AnyTrainedNetwork | None  # kept only if no refit is going to replace it
 
     def save(self, run: Run, number: int) -> None:
         about_network, arrays = self.network.stored() if self.network else (None, {})

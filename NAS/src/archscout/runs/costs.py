@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from archscout.errors import UserError
 from archscout.models.costs import Cost
 from archscout.runs.folder import Run
-from archscout.runs.modalities import MODALITIES
+from archscout.runs.modalities import modality_of
 from archscout.spaces.settings import NetworkSettings
 from general_controller.decisions import DecisionSpace, Genes, OverBudgetError
 
@@ -23,7 +23,7 @@ class Costs:
 
     def __init__(self, run: Run) -> None:
         self._settings = settings = run.settings
-        self._pricing = cache(partial(MODALITIES[settings.kind].pricing, run))
+        self._pricing = cache(partial(modality_of(settings).pricing, run))
         self._shortlisted = settings.network.model_copy(update={"width": settings.grid.width[0]})
 
     def of(self, genes: Genes, network: NetworkSettings | None = None) -> Cost:

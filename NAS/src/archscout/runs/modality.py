@@ -1,4 +1,4 @@
-"""All that differs between a run on texts and a run on images. `modalities.py` picks one of the two."""
+"""All that differs between a run on texts and a run on images. `modalities.py` picks one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -49,6 +49,10 @@ class Modality(ABC):
     @abstractmethod
     def describe(self, inputs: Inputs) -> dict[str, Any]:
         """What `space` and `pricing` need to know of the data, for the first line of the journal."""
+
+    def notes(self) -> list[str]:
+        """What `suit` found out about the space that the user should know."""
+        return []
 
     @abstractmethod
     def space(self, run: Run) -> "Space":

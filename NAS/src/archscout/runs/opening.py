@@ -10,13 +10,15 @@ from archscout.data.vectors import check_vectors
 from archscout.errors import UserError
 from archscout.runs.folder import Run, check_unused
 from archscout.runs.front import origin_of
-from archscout.runs.modalities import MODALITIES
+from archscout.runs.modalities import MODALITIES, modality_of
 from archscout.runs.modality import Inputs
 from archscout.runs.quantities import format_duration
 from archscout.runs.settings import Settings, make_settings, with_space
 from archscout.runs.settings_file import with_absolute_paths
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import is_a_path, is_published, published_name, read_architecture
+from archscout.spaces.own import function_needed, is_own
+from archscout.spaces.own.function import load_function
 
 _QUICK_PREPARATION_SECONDS = 30
 _LONGEST_NAME = 60  # A notation stands for itself.
@@ -28,10 +30,14 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
     check_vectors(given.vectors)
     if "refit" in given.stages and (backend := os.environ["KERAS_BACKEND"]) != "tensorflow":
         raise UserError(f"Delivering a model needs TensorFlow, but KERAS_BACKEND is {backend}. Unset it.")
+    if is_own(given.space):
+        given = _for_a_function(given)
     architectures = _read_architectures(given)
     given = with_space(given, _space_for(given, architectures))
     given = make_settings(_sizes_in_their_runs(given), given.model_dump(exclude_unset=True))
-    modality = MODALITIES[given.kind]
+    modality = modality_of(given)
+    if is_own(given.space):
+        load_function(given.space)
     fetch_data(given.source)
     reading = time.time()
     data = load_search_data(given.source)
@@ -56,13 +62,27 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
         labels=data.label_names,
         **modality.describe(inputs),
         architectures=[{"name": name, "notation": each.text()} for name, each in architectures.items()],
-        notes=[*data.notes, *inputs.prepared.notes],
+        notes=[*data.notes, *inputs.prepared.notes, *modality.notes()],
     )
     return run, inputs, started
 
 
+def with_its_function(run: Run, space: str | None) -> Run:
+    """A run folder may come from anywhere, so the code that it names runs only if `space` names it too."""
+    stored = run.settings.space
+    if not is_own(stored):
+        if space and space.lower() != stored:
+            raise UserError(f"{run.path} searches the space {stored}. Leave out --space.")
+        return run
+    if not (space and is_own(space)):
+        raise function_needed(run.path, stored)
+    named = Run(run.path, {**run.changes, **with_absolute_paths({"space": space}, Path())})
+    load_function(named.settings.space)
+    return named
+
+
 def load_inputs(run: Run) -> Inputs:
-    inputs = MODALITIES[run.settings.kind].prepare(load_search_data(run.settings.source), run.settings)
+    inputs = modality_of(run.settings).prepare(load_search_data(run.settings.source), run.settings)
     if inputs.key != run.start["data_key"]:
         raise UserError(
             f"The data or the vector file of {run.path} has changed since that run began. Restore it, or start anew."
@@ -70,8 +90,18 @@ def load_inputs(run: Run) -> Inputs:
     return inputs
 
 
+def _for_a_function(given: Settings) -> Settings:
+    """With the function's whole path, which other processes need, and the kind of the data."""
+    if (backend := os.environ["KERAS_BACKEND"]) != "tensorflow":
+        raise UserError(f"Searching a function of your own needs TensorFlow, but KERAS_BACKEND is {backend}. Unset it.")
+    found = with_absolute_paths({"space": given.space}, Path()) | {"data_kind": data_kind(given.source)}
+    return make_settings(given.model_dump(exclude_unset=True), found)
+
+
 def _space_for(given: Settings, architectures: dict[str, Architecture]) -> str:
     """The one that was named, that of the given architectures, or else the default for the data."""
+    if is_own(given.space):
+        return given.space
     modality = MODALITIES[data_kind(given.source)]
     wanted = {each.space for each in architectures.values()} or {given.named_space or modality.spaces[0]}
     if len(wanted) > 1:
@@ -90,7 +120,7 @@ def _sizes_in_their_runs(settings: Settings) -> dict[str, Any]:
     """A notation does not say how many cells were stacked, or how wide a point of a front is. Its run does."""
     folders = (Path(name) for name in settings.architectures or () if is_a_path(name, Path()))
     for run, width in map(origin_of, folders):
-        if run.exists():
+        if run.exists() and not is_own(settings.space):
             stored = run.settings.in_use()["network"] if run.settings.kind == "images" else {}
             sizes = {name: stored[name] for name in ("layers", "form") if name in stored}
             return {"network": sizes | ({"width": width} if width else {})}

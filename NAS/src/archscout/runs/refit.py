@@ -50,7 +50,7 @@ def refit(
         write(train(members, repeat), mixture, repeat)
     shop.run.discard_checkpoints("refitted-*")
 
-    described = [{"kind": "network", **member.candidate.as_json()} for member in members]
+    described = [{"kind": "network", **settings.without_unused(member.candidate.as_json())} for member in members]
     described += [{"kind": "ngrams", "name": "n-grams"}] if ngrams else []
     for member, share, own in zip(described, mixture.shares, logits, strict=True):
         member |= {"share": share, **shop.scores(own).as_result()}

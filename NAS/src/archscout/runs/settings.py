@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from archscout.data.datasets import NO_TEST, ImageRequest, Source
+from archscout.data.datasets import NO_TEST, ImageRequest, Kind, Source
 from archscout.data.images.augmentation import Augmentation
 from archscout.data.packing import Windows
 from archscout.data.readers import Columns
@@ -25,6 +25,7 @@ from archscout.data.tokeniser import FEWEST_WORDS
 from archscout.errors import UserError
 from archscout.runs.presets import preset_for
 from archscout.runs.quantities import parse_count, parse_duration, parse_latency, parse_size
+from archscout.spaces.own import is_own
 from archscout.spaces.settings import IMAGE_SPACES, NetworkSettings, Width
 from archscout.spaces.usage import unused_settings
 from archscout.training.recipe import Optimizer, Recipe
@@ -41,6 +42,11 @@ _PIXELS_PER_SECOND = 20_000  # of all the images together, for each second of th
 _UNUSED_BY_KIND = {
     "text": {"images", "training.precision", "retrain.equal_cost"},
     "images": {"corpus", "vectors", "training.vector_rate", "retrain.ngrams", "retrain.ngram_buckets"},
+}
+# A user's function sets its own sizes and drop rates, and its networks are trained in one piece.
+_UNUSED_BY_OWN_FUNCTIONS = {
+    *("preset", "grid.width", "grid.dropout", "retrain.equal_cost", "training.lanes", "training.precision"),
+    *("corpus.window", "corpus.stride"),
 }
 _QUANTITIES: dict[str, Callable[[str], float]] = {
     "time": parse_duration,
@@ -178,7 +184,8 @@ class Settings(_Section):
     vectors: Name | None = None
     metric: Annotated[Literal["accuracy", "macro-f1"], _Keyword] = "accuracy"
     preset: Annotated[Literal["published"], _Keyword] | None = None
-    space: Annotated[str, _Keyword] = "text"  # `with_space` puts the data's own default here
+    space: str = "text"  # `with_space` puts the data's own default here
+    data_kind: Annotated[Kind, _Keyword] | None = None  # for a user's function, whose name does not tell
     strategy: str | None = None  # None leaves it to the evaluator
     evaluator: Annotated[Literal["shared", "stand-alone"], _Keyword] = "shared"
     architectures: Annotated[tuple[Name, ...], _Several] | None = None  # to train, in place of a search
@@ -206,9 +213,11 @@ class Settings(_Section):
     @field_validator("space")
     @classmethod
     def _known_space(cls, name: str) -> str:
-        if name not in (spaces := ("text", *IMAGE_SPACES)):
-            raise ValueError(f"there is no space {name!r}; choose from {', '.join(spaces)}")
-        return name
+        if is_own(name):
+            return name
+        if name.lower() not in (spaces := ("text", *IMAGE_SPACES)):
+            raise ValueError(f"there is no space {name!r}; choose from {', '.join(spaces)}, or FILE.py:FUNCTION")
+        return name.lower()
 
     @field_validator("strategy")
     @classmethod
@@ -249,20 +258,28 @@ class Settings(_Section):
         return self.strategy or _DEFAULT_STRATEGIES[self.evaluator]
 
     @property
-    def kind(self) -> Literal["text", "images"]:
+    def kind(self) -> Kind:
+        if is_own(self.space):
+            return self.data_kind or "text"
         return "text" if self.space == "text" else "images"
 
     @property
     def unused(self) -> set[str]:
         """The settings and sections that mean nothing in this space."""
-        return _UNUSED_BY_KIND[self.kind] | {f"network.{name}" for name in unused_settings(self.space)}
+        by_space = _UNUSED_BY_OWN_FUNCTIONS if is_own(self.space) else {"data_kind"}
+        unused = _UNUSED_BY_KIND[self.kind] | by_space | {f"network.{name}" for name in unused_settings(self.space)}
+        return {each for each in unused if each.rpartition(".")[0] not in unused}
 
     def in_use(self) -> dict[str, Any]:
         """As plain data, without the unused."""
-        values = self.model_dump(mode="json") | {"strategy": self.strategy_name}
+        values: dict[str, Any] = self.model_dump(mode="json") | {"strategy": self.strategy_name}
         for section, _, name in (each.partition(".") for each in self.unused):
             del (values[section] if name else values)[name or section]
         return values
+
+    def without_unused(self, figures: Mapping[str, Any]) -> dict[str, Any]:
+        """Less the values of a grid point that mean nothing in this space."""
+        return {name: value for name, value in figures.items() if f"grid.{name}" not in self.unused}
 
     @property
     def search_network(self) -> NetworkSettings:
@@ -310,7 +327,8 @@ class Settings(_Section):
         columns = Columns(self.text, self.label, self.group, self.encoding)
         pixels = _PIXELS_PER_SECOND * (self.seconds or PATIENCE_SECONDS)
         images = ImageRequest(self.images.size, self.images.channels, pixels)
-        return Source(self.data, columns, self.valid, self.test, images, self.kind if self.named_space else None)
+        kind = self.kind if self.named_space and not is_own(self.space) else self.data_kind
+        return Source(self.data, columns, self.valid, self.test, images, kind)
 
 
 def make_settings(*layers: Mapping[str, Any]) -> Settings:
@@ -324,15 +342,14 @@ def make_settings(*layers: Mapping[str, Any]) -> Settings:
 def with_space(given: Settings, space: str) -> Settings:
     """The settings once the space is known: over its preset, and holding nothing that it would ignore."""
     own = given.model_dump(exclude_unset=True)
-    settings = make_settings(
-        preset_for(space, given.data, given.corpus.window) if given.preset else {}, own, {"space": space}
-    )
+    preset = preset_for(space, given.data, given.corpus.window) if given.preset and not is_own(space) else {}
+    settings = make_settings(preset, own, {"space": space})
     for unused in sorted(settings.unused):
         section, _, name = unused.partition(".")
         if (name in own.get(section, {})) if name else own.get(section):
             raise UserError(f"The space {space} has no use for the setting {unused}. Leave it out.")
-    if settings.kind == "text" and "muon" in (settings.training.optimizer, settings.retrain.optimizer):
-        raise UserError("Muon is for the image spaces. Choose adam or momentum.")
+    if space not in IMAGE_SPACES and "muon" in (settings.training.optimizer, settings.retrain.optimizer):
+        raise UserError("Muon is for the built-in image spaces. Choose adam or momentum.")
     return settings
 
 

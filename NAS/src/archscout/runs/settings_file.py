@@ -11,6 +11,7 @@ from archscout.data.datasets import NO_TEST, is_named
 from archscout.data.vectors import is_vector_path
 from archscout.errors import UserError
 from archscout.spaces.architectures import is_a_path
+from archscout.spaces.own import is_own
 
 
 def read_settings_file(path: Path) -> dict[str, Any]:
@@ -36,6 +37,7 @@ def with_absolute_paths(settings: dict[str, Any], base: Path) -> dict[str, Any]:
     is_path = {
         "out": lambda _: True,
         "data": lambda name: not is_named(name),
+        "space": is_own,
         "valid": lambda _: True,
         "test": lambda name: name.lower() != NO_TEST,
         "vectors": lambda name: is_vector_path(name, base),

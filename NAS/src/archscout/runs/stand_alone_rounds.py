@@ -47,7 +47,8 @@ class StandAlonePlanner(Planner):
         assert self._next
         standing, proposal = self._standing, self._next
         del self._next
-        candidate = self._scored(proposal.genes, next(iter(outcome.scores), None)) | {"stopped": outcome.stopped}
+        candidate = self._scored(proposal.genes, next(iter(outcome.scores), None))
+        candidate["stopped"] = outcome.stopped
         self._strategy.tell(proposal.ticket, candidate["reward"])
         facts = {"id": candidate["id"], "curve": outcome.curve, "stopped": outcome.stopped, "failure": outcome.failure}
         if outcome.stopped != "time":

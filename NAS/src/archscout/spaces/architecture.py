@@ -1,13 +1,14 @@
 """What an architecture of any space offers, apart from the network that it describes."""
 
+from collections.abc import Hashable
 from typing import Protocol
 
 from archscout.spaces.settings import NetworkSettings
 from general_controller.decisions import Genes
 
 
-class Architecture(Protocol):
-    """Hashable plain data. `architectures.py` makes one from genes, from its notation, or from a name or a file."""
+class Architecture(Hashable, Protocol):
+    """Plain data. `architectures.py` makes one from genes, from its notation, or from a name or a file."""
 
     @property
     def space(self) -> str: ...

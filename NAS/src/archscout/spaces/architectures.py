@@ -14,6 +14,8 @@ from archscout.files import write_json, write_text
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.built_in import BUILT_IN, named
 from archscout.spaces.notations import ImageArchitecture, apparent_space, macro, nasbench, noted_space
+from archscout.spaces.own import function_needed, is_own
+from archscout.spaces.own.architecture import OwnArchitecture
 from archscout.spaces.pyramid import Pyramid, read_pyramid
 from archscout.spaces.settings import IMAGE_SPACES, MOST_LAYERS, NetworkSettings
 from archscout.spaces.usage import deciding_settings
@@ -42,7 +44,7 @@ def read_architecture(name: str, window: int | None = None, space: str | None = 
 
     `space` says what a name or a notation is meant for where that is unclear. One of another space is refused.
     """
-    if space and space not in _SPACES:
+    if space and space not in _SPACES and not is_own(space):
         raise UserError(f"There is no space {space!r}. Choose from {', '.join(_SPACES)}.")
     origin = name
     try:
@@ -58,9 +60,8 @@ def read_architecture(name: str, window: int | None = None, space: str | None = 
             architecture = _from_text(name, None, window, space)
         else:
             names = ", ".join(each.name for each in BUILT_IN if space in (None, each.space))
-            raise UserError(
-                f"There is no architecture {name[:200]!r}. Give one of {names}, a run folder, a file or a notation."
-            )
+            ways = f"{f'one of {names}, ' if names else ''}a run folder, a file or a notation"
+            raise UserError(f"There is no architecture {name[:200]!r}. Give {ways}.")
     except UnicodeDecodeError as error:
         raise UserError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, OSError, RecursionError) as error:
@@ -75,12 +76,16 @@ def read_architecture(name: str, window: int | None = None, space: str | None = 
 
 
 def from_genes(space: str, genes: Genes, settings: NetworkSettings) -> Architecture:
+    if is_own(space):
+        return OwnArchitecture.from_genes(space, genes)
     if space == "text":
         return Pyramid.from_genes(genes, settings.window)
     return ImageArchitecture.from_genes(space, genes)
 
 
 def from_notation(space: str, text: str) -> Architecture:
+    if is_own(space):
+        return OwnArchitecture.read(space, text)
     return read_pyramid(text) if space == "text" else ImageArchitecture.read(space, text)
 
 
@@ -143,10 +148,12 @@ def _contents(path: Path) -> str:
 
 
 def _from_text(text: str, variable: str | None, window: int | None, expected: str | None) -> Architecture:
+    if expected and is_own(expected) and '"format_version"' not in text:
+        return from_notation(expected, text)
     if text.lstrip().startswith("{"):
         if window or variable:
             raise ArchitectureError("JSON names each input itself, so it takes no --window and no :VARIABLE.")
-        return _from_json(json.loads(text))
+        return _from_json(json.loads(text), expected)
     space = noted_space(text) or expected or apparent_space(text) or "text"
     if space not in _SPACES:
         raise ArchitectureError(f"It names the space {space!r}, but the spaces are {', '.join(_SPACES)}.")
@@ -157,12 +164,12 @@ def _from_text(text: str, variable: str | None, window: int | None, expected: st
     return from_notation(space, text)
 
 
-def _from_json(content: dict[str, Any]) -> Architecture:
+def _from_json(content: dict[str, Any], expected: str | None) -> Architecture:
     if "matrix" in content:
         genes = nasbench.read_matrix(content["matrix"], content.get("ops"))
         return ImageArchitecture.from_genes("nasbench", np.array(genes))
-    space, choices = content.get("space"), content.get("choices")
-    if content.get("format_version") != _FORMAT_VERSION or space not in _SPACES:
+    space, choices = str(content.get("space")), content.get("choices")
+    if content.get("format_version") != _FORMAT_VERSION or not (space in _SPACES or is_own(space)):
         raise ArchitectureError(
             f'This release reads JSON with "format_version": {_FORMAT_VERSION} and a "space" among '
             f'{", ".join(_SPACES)}, or with the "matrix" and "ops" of a Nasbench cell.'
@@ -173,6 +180,10 @@ def _from_json(content: dict[str, Any]) -> Architecture:
         raise ArchitectureError(f"It needs {needed}, of 1 or more, and the limit is {MOST_LAYERS} layers.")
     if not isinstance(choices, dict):
         raise ArchitectureError('It has no "choices".')
+    if is_own(space):
+        if not (expected and is_own(expected)):
+            raise function_needed("The architecture", space)
+        return OwnArchitecture.from_choices(expected, choices)
     settings = NetworkSettings(**sizes)
     return from_genes(space, _decisions(space, settings).genes(choices), settings)
 

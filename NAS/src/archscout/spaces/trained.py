@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archscout.spaces.notations import ImageArchitecture
+from archscout.spaces.own import the_open_space
+from archscout.spaces.own.trained import STORED_AS, TrainedOwnNetwork
 from archscout.spaces.pyramid import Pyramid
 from archscout.spaces.settings import ImageSpaceSettings, TextSpaceSettings
 from general_controller.decisions import Genes
@@ -102,9 +104,14 @@ class TrainedImageNetwork:
         return _facts(self) | {"space": self.space, "shape": list(self.shape)}, dict(self.weights)
 
 
-def network_from_stored(facts: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> TrainedNetwork | TrainedImageNetwork:
+AnyTrainedNetwork = TrainedNetwork | TrainedImageNetwork | TrainedOwnNetwork
+
+
+def network_from_stored(facts: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> AnyTrainedNetwork:
     """The inverse of `stored`."""
     genes, classes, weights = np.array(facts["genes"], np.int32), facts["classes"], dict(arrays)
+    if facts["space"] == STORED_AS:
+        return TrainedOwnNetwork(the_open_space(), genes, weights, weights.pop("table"))
     if facts["space"] == "text":
         return TrainedNetwork(TextSpaceSettings(**facts["settings"]), genes, classes, weights.pop("table"), weights)
     settings = ImageSpaceSettings(**facts["settings"])

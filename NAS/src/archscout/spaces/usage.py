@@ -1,5 +1,6 @@
 """Which settings mean something in which space."""
 
+from archscout.spaces.own import is_own
 from archscout.spaces.settings import ImageSpaceSettings, NetworkSettings, TextSpaceSettings
 
 _FOR_CELLS_OF_BLOCKS = {"drop_path", "auxiliary_weight"}
@@ -15,8 +16,10 @@ _DECIDING = {"text": ("layers", "window"), "macro": ("layers",)}
 
 def unused_settings(space: str) -> set[str]:
     """The fields of `NetworkSettings` that the space ignores."""
-    own = TextSpaceSettings if space == "text" else ImageSpaceSettings
-    return (NetworkSettings.model_fields.keys() - own.model_fields.keys()) | _IGNORED.get(space, set())
+    if is_own(space):
+        return set(NetworkSettings.model_fields)
+    used = TextSpaceSettings if space == "text" else ImageSpaceSettings
+    return (NetworkSettings.model_fields.keys() - used.model_fields.keys()) | _IGNORED.get(space, set())
 
 
 def deciding_settings(space: str) -> tuple[str, ...]:

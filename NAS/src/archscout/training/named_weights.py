@@ -4,6 +4,7 @@ import json
 import math
 import zlib
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,17 +27,26 @@ class NamedWeights:
         self._recipe, self._seed = recipe, seed
         self._states: dict[str, TableState] = {}
 
-    def take(self, weights: Mapping[str, Weight]) -> dict[str, Floats]:
-        """Views, which later updates change."""
+    def take(self, weights: Mapping[str, Weight], starts: Mapping[str, Any] | None = None) -> dict[str, Floats]:
+        """Views, which later updates change. `starts` has starting values, in place of those that a role implies."""
         for name, weight in weights.items():
             held = self._states.get(name)
             if held is None or any(map(int.__gt__, weight.shape, held.values.shape)):
-                self._grow(name, weight, held)
+                self._grow(name, weight, held, starts[name] if starts else None)
         return {name: self._states[name].values[_leading(weight.shape)] for name, weight in weights.items()}
 
-    def update(self, name: str, weight: Weight, gradient: Floats, rate: float, l2: float) -> None:
-        """Different names may be updated side by side."""
-        whole, part, optimizer = self._states[name], _leading(weight.shape), self._recipe.optimizer
+    def update(
+        self,
+        name: str,
+        weight: Weight,
+        gradient: Floats,
+        rate: float,
+        l2: float,
+        rows: NDArray[np.integer] | None = None,
+    ) -> None:
+        """With `rows`, the gradient is of only those. Different names may be updated side by side."""
+        whole, optimizer = self._states[name], self._recipe.optimizer
+        part = _leading(weight.shape) if rows is None else rows
         state = TableState(whole.values[part], whole.momentum[part], whole.squares[part], whole.updates)
         if len(weight.shape) > 1:
             gradient = gradient + 2 * l2 * state.values
@@ -45,9 +55,9 @@ class NamedWeights:
         else:
             rate *= _RATES_BESIDE_MUON[weight.role] if optimizer == "muon" else 1
             changed = moved(state, gradient, rate, optimizer != "momentum", _ADAM_EPSILON)
-        for view, new in zip(state, changed, strict=True):
-            if new is not view:
-                view[...] = new
+        for array, place, old, new in zip(whole, (part, part, part, ...), state, changed, strict=True):
+            if new is not old:
+                array[place] = new
 
     def state(self) -> dict[str, NDArray]:
         """In a few arrays, as a space has thousands of weights."""
@@ -62,9 +72,12 @@ class NamedWeights:
             arrays = (state[part][start:end].reshape(shape) for part in TableState._fields[:3])
             self._states[name], start = TableState._make([*arrays, state["updates"][index : index + 1]]), end
 
-    def _grow(self, name: str, weight: Weight, held: TableState | None) -> None:
+    def _grow(self, name: str, weight: Weight, held: TableState | None, start: Any) -> None:
         shape = tuple(map(max, weight.shape, held.values.shape)) if held else weight.shape
-        values = _starting_values(weight._replace(shape=shape), [self._seed, zlib.crc32(name.encode())])
+        if start is None:
+            values = _starting_values(weight._replace(shape=shape), [self._seed, zlib.crc32(name.encode())])
+        else:  # It is repeated where the held weight is the larger in one axis.
+            values = np.resize(np.array(start, np.float32), shape)
         grown = TableState(values, np.zeros_like(values), np.zeros_like(values), np.zeros(1, np.float32))
         for new, old in zip(grown, held or (), strict=False):
             new[_leading(old.shape)] = old
@@ -80,5 +93,6 @@ def _starting_values(weight: Weight, seed: list[int]) -> Floats:
     return deviation * np.random.default_rng(seed).standard_normal(weight.shape, np.float32)
 
 
-def _leading(shape: Shape) -> tuple[slice, ...]:
-    return tuple(map(slice, shape))
+def _leading(shape: Shape) -> tuple[Any, ...]:
+    """With the ellipsis, even a scalar gives a view."""
+    return (*map(slice, shape), ...)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from ml_dtypes import bfloat16
@@ -18,28 +18,13 @@ from archscout.networks.program import Program
 from archscout.training.lanes import side_by_side
 from archscout.training.named_weights import NamedWeights
 from archscout.training.recipe import Recipe
-from archscout.training.steps import StepResult, TrainingStep, check_finite, pooled_moments
+from archscout.training.steps import RowBatch, StepResult, TrainingStep, clipping_factor, pooled_moments
 
 # A lane keeps every activation of its images for the backward pass. Beyond this many, it takes them in turns.
 _MOST_ACTIVATIONS = 250_000_000
 _PREDICTED_AT_ONCE = 64
 
 Result = TypeVar("Result")
-
-
-class ImageBatch(NamedTuple):
-    """`images(part)` makes those of a slice, ready for the network, so that each lane prepares its own."""
-
-    images: Callable[[slice], Floats]
-    labels: NDArray[np.int32]
-
-    @property
-    def examples(self) -> int:
-        return len(self.labels)
-
-    @property
-    def work(self) -> float:
-        return len(self.labels)
 
 
 class ProgramTrainer:
@@ -62,12 +47,12 @@ class ProgramTrainer:
         with self._thread_pools.limit(limits=1, user_api="blas"):
             yield from map(self._take_step, steps)
 
-    def compile(self, batch: ImageBatch) -> None:
+    def compile(self, batch: RowBatch) -> None:
         """Compile the only program, if there is one, for batches of this size. No weight changes."""
         if self._whole:
             self._gradients_in_parts(TrainingStep(batch, self._whole.program, 0.0, [0]))
 
-    def moments(self, program: Program, sample: ImageBatch) -> dict[str, Floats]:
+    def moments(self, program: Program, sample: RowBatch) -> dict[str, Floats]:
         """Each normalisation's mean and variance over these training images."""
         each = [found for _, found in self._predictions(program, {}, sample, equal_parts=True)]
         pooled: dict[str, Floats] = {}
@@ -76,7 +61,7 @@ class ProgramTrainer:
             pooled.update(zip(names, both, strict=True))
         return pooled
 
-    def logits(self, program: Program, moments: Mapping[str, Floats], batch: ImageBatch) -> Floats:
+    def logits(self, program: Program, moments: Mapping[str, Floats], batch: RowBatch) -> Floats:
         return np.concatenate([logits for logits, _ in self._predictions(program, moments, batch)])
 
     def named_weights(self, program: Program) -> dict[str, Floats]:
@@ -89,13 +74,13 @@ class ProgramTrainer:
         self._weights.restore(state)
 
     def _predictions(
-        self, program: Program, moments: Mapping[str, Floats], batch: ImageBatch, equal_parts: bool = False
+        self, program: Program, moments: Mapping[str, Floats], batch: RowBatch, equal_parts: bool = False
     ) -> list[tuple[Floats, dict[str, Tensor]]]:
         weights = self._tensors(program) | {name: to_tensor(moment) for name, moment in moments.items()}
         size = min(_PREDICTED_AT_ONCE, max(_MOST_ACTIVATIONS // program.activations, 1), batch.examples)
         starts = range(0, batch.examples - (size - 1) * equal_parts, size)
         return self._in_lanes(
-            lambda first: predict(program, weights, batch.images(slice(first, first + size)).astype(self._precision)),
+            lambda first: predict(program, weights, batch.inputs(slice(first, first + size)).astype(self._precision)),
             starts,
         )
 
@@ -114,9 +99,7 @@ class ProgramTrainer:
     def _take_step(self, step: TrainingStep) -> StepResult:
         program, batch, lanes = step.wiring, step.batch, self._recipe.lanes
         loss, correct, gradients = self._gradients_in_parts(step)
-        norm = math.sqrt(sum(float(np.vdot(gradient, gradient)) for gradient in gradients.values()))
-        check_finite(loss + norm)
-        scale = self._recipe.gradient_bound / max(norm, self._recipe.gradient_bound)
+        scale = clipping_factor(loss, gradients.values(), self._recipe.gradient_bound)
 
         def update(names: list[str]) -> None:
             for name in names:
@@ -136,7 +119,7 @@ class ProgramTrainer:
         targets[np.arange(len(labels)), labels] += 1 - smoothing
         targets *= (1 if self._class_weights is None else self._class_weights[labels, None]) / step.batch.examples
         program, rng = step.wiring, np.random.default_rng([*step.seed, part.start])
-        images = step.batch.images(part).astype(self._precision, copy=False)
+        images = step.batch.inputs(part).astype(self._precision, copy=False)
         masks = draw_masks(program, len(labels), rng, step.dropout, step.progress)
         find = self._whole.find_gradients if self._whole else partial(find_gradients, program)
         logits, *gradients = map(np.asarray, find(weights, Lesson(to_tensor(images), to_tensor(targets), masks)))

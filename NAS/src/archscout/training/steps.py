@@ -1,7 +1,7 @@
 """What every trainer is asked to do, and answers."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -24,6 +24,21 @@ class TrainingStep(NamedTuple):
     progress: float = 0.0  # of the training, for drop rates that grow
 
 
+class RowBatch(NamedTuple):
+    """`inputs(part)` makes the examples of a slice ready for the network, so that each lane prepares its own."""
+
+    inputs: Callable[[slice], NDArray[Any]]
+    labels: NDArray[np.int32]
+
+    @property
+    def examples(self) -> int:
+        return len(self.labels)
+
+    @property
+    def work(self) -> float:
+        return len(self.labels)
+
+
 class StepResult(NamedTuple):
     loss: float
     correct: int
@@ -36,6 +51,25 @@ class Trainer(Protocol):
     def state(self) -> dict[str, NDArray]: ...
 
     def restore(self, state: dict[str, Any]) -> None: ...
+
+
+class RowTrainer(Trainer, Protocol):
+    """It holds weights by name, and takes batches with one example in each row."""
+
+    def start_anew(self, seed: int, /) -> None: ...
+
+    def compile(self, batch: RowBatch, /) -> None: ...
+
+    def moments(self, wiring: Any, sample: RowBatch, /) -> Any: ...
+
+    def logits(self, wiring: Any, moments: Any, batch: RowBatch, /) -> NDArray[np.float32]: ...
+
+
+def clipping_factor(loss: float, gradients: Iterable[NDArray[np.float32]], bound: float) -> float:
+    """What brings the gradients' joint norm within `bound`. Divergence shows here."""
+    norm = math.sqrt(sum(float(np.vdot(gradient, gradient)) for gradient in gradients))
+    check_finite(loss + norm)
+    return bound / max(norm, bound)
 
 
 def check_finite(figure: float) -> None:

@@ -21,12 +21,14 @@ _PREDICTED_MULTIPLY_ADDS_PER_SECOND = 1.5e10  # on one core, with room to spare
 
 
 def seconds_per_image(program: Program, batch_size: int) -> float:
-    each_step = _UNIT_SECONDS * len(program.steps) + _WEIGHT_SECONDS * program.parameters
-    return (
-        _MULTIPLY_ADD_SECONDS * program.multiply_adds
-        + _ACTIVATION_SECONDS * program.activations
-        + each_step / batch_size
-    )
+    calling = _UNIT_SECONDS * len(program.steps)
+    return training_seconds(program.multiply_adds, program.activations, program.parameters, calling, batch_size)
+
+
+def training_seconds(multiply_adds: int, activations: int, parameters: int, calling: float, batch_size: int) -> float:
+    """For one example, where a step spends `calling` seconds on starting its operations."""
+    each_step = calling + _WEIGHT_SECONDS * parameters
+    return _MULTIPLY_ADD_SECONDS * multiply_adds + _ACTIVATION_SECONDS * activations + each_step / batch_size
 
 
 @dataclass(frozen=True)

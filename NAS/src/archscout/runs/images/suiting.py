@@ -50,9 +50,8 @@ def suit(
     }
     base: dict[str, Any] = {
         "network": {name: value for name, value in network.items() if name not in unused_settings(given.space)},
-        "training": _RECIPE | {"batch_size": int(np.clip(count // _STEPS_IN_A_PASS // 16 * 16, 32, 128))},
+        "training": _RECIPE | {"batch_size": batch_size_for(count)},
         "shares": _SHARES,
-        "images": {"size": shape[:2], "channels": shape[2]},
     }
     sizing = Sizing(make_settings(base, own), shape, images.label_names)
     width, passes = _width_and_passes(sizing, architectures, count, side)
@@ -61,11 +60,7 @@ def suit(
     suited: dict[str, Any] = {
         "network": {"width": max(8, width // 16 * 8) if width_is_open else width},
         "training": _rate(sizing.settings.training, passes * count / sizing.settings.training.batch_size),
-        "images": {
-            "shift": round(side / 10),
-            "flip": _flips(given, data),
-            "cutout": round(side / 4) if passes >= _PASSES_FOR_CUTOUT and side >= _SIDE_FOR_CUTOUT else 0,
-        },
+        "images": suited_images(given, data, shape, passes),
         "retrain": {
             "passes": round(passes * (_SPARE_PASSES if given.seconds else 1), 1),
             "equal_cost": width_is_open and not architectures and not given.cost.weight,
@@ -74,9 +69,6 @@ def suit(
     }
     if given.cost.weight:  # Joined networks would spend what the search has saved.
         suited["retrain"]["joint"] = 1
-    if given.seconds:
-        wanted = max(_SCORED_IMAGES_PER_SECOND * given.seconds, _FEWEST_VALIDATION_EXAMPLES)
-        suited["images"]["validation_share"] = round(min(1.0, wanted / len(data.validation)), 3)
     chosen = make_settings(base, suited, own)
     recipe = chosen.training
     # A search's short trainings would favour weak regularisation, so only given architectures are tuned.
@@ -84,6 +76,26 @@ def suit(
     grid = {"rate": rates, "width": width, "l2": recipe.l2}
     rounds = {} if architectures else _rounds(replace(sizing, settings=chosen), images)
     return make_settings(base, suited, {"grid": grid}, rounds, own)
+
+
+def batch_size_for(examples: int) -> int:
+    return int(np.clip(examples // _STEPS_IN_A_PASS // 16 * 16, 32, 128))
+
+
+def suited_images(given: Settings, data: SearchData, shape: tuple[int, ...], passes: float) -> dict[str, Any]:
+    """The section `images`."""
+    side = math.sqrt(shape[0] * shape[1])
+    suited = {
+        "size": shape[:2],
+        "channels": shape[2],
+        "shift": round(side / 10),
+        "flip": _flips(given, data),
+        "cutout": round(side / 4) if passes >= _PASSES_FOR_CUTOUT and side >= _SIDE_FOR_CUTOUT else 0,
+    }
+    if given.seconds:
+        wanted = max(_SCORED_IMAGES_PER_SECOND * given.seconds, _FEWEST_VALIDATION_EXAMPLES)
+        suited["validation_share"] = round(min(1.0, wanted / len(data.validation)), 3)
+    return suited
 
 
 def _rate(recipe: Recipe, steps: float) -> dict[str, float]:
@@ -121,22 +133,27 @@ def _width_and_passes(sizing: Sizing, given: Sequence[Architecture], count: int,
 
 
 def _rounds(sizing: Sizing, images: ImageSet) -> dict[str, Any]:
-    settings, train = sizing.settings, len(images.train)
+    settings = sizing.settings
     space = image_space(settings.space, settings.search_network, sizing.shape, len(sizing.label_names))
     drawn = space.decisions.uniform(5, np.random.default_rng(0))
     searched = replace(sizing, settings=settings.model_copy(update={"network": settings.search_network}))
     architectures = (from_genes(settings.space, genes, settings.network) for genes in drawn)
     per_image = fmean(searched.seconds(each, settings.network.width) for each in architectures)
+    return rounds_for(settings, len(images.train), per_image)
+
+
+def rounds_for(settings: Settings, train: int, per_example: float) -> dict[str, Any]:
+    """The sizes of a search's rounds, with `train` examples that each take `per_example` seconds to train on."""
     if settings.evaluator == "stand-alone":
-        needed = settings.round.passes * train * per_image if "passes" in settings.round.model_fields_set else 0
+        needed = settings.round.passes * train * per_example if "passes" in settings.round.model_fields_set else 0
         if needed > (settings.seconds or math.inf):
             console.print(
                 f"One candidate would take about {format_duration(needed)} on two cores, which is more than --time. "
                 "Unless this machine is much faster, raise --time or lower round.passes."
             )
-        return stand_alone_rounds(settings, train * per_image, settings.retrain.passes)
-    # Two thirds of a round go to training. Scoring an image takes a third as long, and a candidate has its own sample.
-    in_a_round, batch = search_seconds(settings) / per_image / ROUNDS_IN_THE_SEARCH, settings.training.batch_size
+        return stand_alone_rounds(settings, train * per_example, settings.retrain.passes)
+    # Two thirds of a round go to training. Scoring takes a third as long, and a candidate has its own sample.
+    in_a_round, batch = search_seconds(settings) / per_example / ROUNDS_IN_THE_SEARCH, settings.training.batch_size
     steps = int(np.clip(in_a_round * 2 / 3 / batch, 10, max(100, train / batch)))
     reward_examples = 256
     candidates = int(np.clip(steps * batch * 3 / 2 / (reward_examples + 128) // 10 * 10, 10, 100))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 from archscout.data.images.image_set import ImageSet, Pictures
 from archscout.evaluators.baseline import Baseline
@@ -28,9 +29,20 @@ _COMPILING_SECONDS, _COMPILING_SECONDS_PER_UNIT = 1.0, 0.015
 _COST_ALLOWANCE, _MOST_WIDENING = 1.15, 3
 
 
-class ImageWorkshop(Workshop):
+class WorkshopForImages(Workshop):
+    """What goes with images, whatever the space."""
+
     prepared: ImageSet
 
+    def baseline(self, seconds: float | None) -> Baseline:
+        return ImageBaseline(self.data, self.settings.balanced, seconds)
+
+    def parts(self, networks: Sequence[Any], ngrams: NgramModel | None, mixture: Mixture) -> ImageParts:
+        images = self.prepared
+        return ImageParts(tuple(networks), mixture, images.label_names, images.preprocessing, images.standardisation)
+
+
+class ImageWorkshop(WorkshopForImages):
     def __init__(self, run: Run, inputs: Inputs) -> None:
         super().__init__(run, inputs)
         self._problem = self.prepared.preprocessing.shape, len(self.prepared.label_names)
@@ -42,16 +54,9 @@ class ImageWorkshop(Workshop):
         augmentation = settings.images.augmentation
         return ImageBench(self.prepared, settings.space, network, recipe, augmentation, self.class_weights)
 
-    def baseline(self, seconds: float | None) -> Baseline:
-        return ImageBaseline(self.data, self.settings.balanced, seconds)
-
     def untrained(self, candidate: Candidate) -> TrainedImageNetwork:
         network, genes = self.network_of(candidate), candidate.architecture.genes
         return TrainedImageNetwork.untrained(self.settings.space, network, genes, *self._problem)
-
-    def parts(self, networks: Sequence[TrainedImageNetwork], ngrams: NgramModel | None, mixture: Mixture) -> ImageParts:
-        images = self.prepared
-        return ImageParts(tuple(networks), mixture, images.label_names, images.preprocessing, images.standardisation)
 
     def estimated_bytes(self, members: Sequence[Candidate], ngrams: NgramModel | None) -> int:
         return image_model_bytes(

@@ -39,16 +39,13 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
     own = given.model_dump(exclude_unset=True)
     examples, tokens = len(corpus.train), given.corpus.windows.tokens(corpus.train.lengths)
     batch = int(min(np.clip(_BATCH_TOKENS * examples / tokens, 12, 128), max(8, examples / _FEWEST_STEPS_IN_A_PASS)))
-    steps = _FEWEST_TRAINING_STEPS + _STEPS_PER_CLASS * len(corpus.label_names)
-    passes = float(np.clip(round(steps * batch / examples), 4, 30))
+    passes = passes_for(corpus, batch)
     layers, width = _size(given, tokens, passes, depth)
     width = _within_counts(given, corpus, depth or own.get("network", {}).get("layers", layers), width)
     suited: dict[str, Any] = {
         "network": {"layers": layers, "width": width},
-        "training": {
-            "batch_size": batch,
-            "vector_rate": float(not corpus.pretrained or tokens >= _TOKENS_TO_TUNE_VECTORS),
-        },
+        "corpus": suited_corpus(given, corpus),
+        "training": {"batch_size": batch, "vector_rate": vector_rate_for(corpus, tokens)},
         "retrain": {
             "passes": passes,
             "ngrams": not given.architectures,
@@ -59,11 +56,6 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
         suited["retrain"]["joint"] = 1
     if given.seconds is None:
         suited["retrain"]["shortlist"] = 4
-    else:
-        # Every trained candidate is scored on the validation set, so a short run on much data takes a part of that.
-        affordable = _VALIDATION_TOKENS_PER_SECOND * given.seconds / corpus.validation.lengths.sum()
-        share = max(affordable, _FEWEST_VALIDATION_EXAMPLES / len(corpus.validation))
-        suited["corpus"] = {"validation_share": round(min(1.0, float(share)), 3)}
     open_width = not given.preset and not any("width" in own.get(section, {}) for section in ("network", "grid"))
     for_size: dict[str, Any] = {}
     if given.max_bytes:
@@ -75,6 +67,24 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
         speed = tokens_per_second(chosen.network.layers, chosen.network.width)
         rest |= stand_alone_rounds(chosen, tokens / speed, passes)
     return make_settings(suited, for_size, rest, own, {"vectors": corpus.vectors_name})
+
+
+def passes_for(corpus: Corpus, batch: int) -> float:
+    steps = _FEWEST_TRAINING_STEPS + _STEPS_PER_CLASS * len(corpus.label_names)
+    return float(np.clip(round(steps * batch / len(corpus.train)), 4, 30))
+
+
+def vector_rate_for(corpus: Corpus, tokens: int) -> float:
+    return float(not corpus.pretrained or tokens >= _TOKENS_TO_TUNE_VECTORS)
+
+
+def suited_corpus(given: Settings, corpus: Corpus) -> dict[str, Any]:
+    """Every trained candidate is scored on the validation set, so a short run on much data takes a part of that."""
+    if given.seconds is None:
+        return {}
+    affordable = _VALIDATION_TOKENS_PER_SECOND * given.seconds / corpus.validation.lengths.sum()
+    share = max(affordable, _FEWEST_VALIDATION_EXAMPLES / len(corpus.validation))
+    return {"validation_share": round(min(1.0, float(share)), 3)}
 
 
 def _size(settings: Settings, tokens: int, passes: float, depth: int | None) -> tuple[int, int]:

@@ -1,9 +1,11 @@
 """The workshop of a run on texts."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
 from archscout.data.corpus import Corpus, EncodedTexts
+from archscout.data.packing import Windows
 from archscout.evaluators.baseline import Baseline, TfidfBaseline
 from archscout.evaluators.text_bench import TextBench
 from archscout.models.delivery import Delivered
@@ -26,20 +28,10 @@ _COMPILING_SECONDS = 15.0
 _KEPT_SHARE_OF_WORDS = 0.9
 
 
-class TextWorkshop(Workshop):
+class WorkshopForTexts(Workshop):
+    """What goes with texts, whatever the space."""
+
     prepared: Corpus
-
-    def __init__(self, run: Run, inputs: Inputs) -> None:
-        super().__init__(run, inputs)
-        self._benches: dict[tuple[NetworkSettings, Recipe], TextBench] = {}
-
-    def bench(self, network: NetworkSettings, recipe: Recipe) -> TextBench:
-        if (network, recipe) not in self._benches:
-            windows, seed = self.settings.corpus.windows, self.settings.seed
-            self._benches[network, recipe] = TextBench(
-                self.prepared, network, recipe, windows, seed, self.class_weights
-            )
-        return self._benches[network, recipe]
 
     def baseline(self, seconds: float | None) -> Baseline:
         return TfidfBaseline(self.data, self.settings.balanced, seconds)
@@ -47,13 +39,9 @@ class TextWorkshop(Workshop):
     def linear_path(self, seconds: float | None) -> NgramPath | None:
         return NgramPath(self.run, self.prepared, self.class_weights, seconds) if self.settings.retrain.ngrams else None
 
-    def untrained(self, candidate: Candidate) -> TrainedNetwork:
-        shape = len(self.prepared.label_names), self.prepared.tokeniser.size
-        return TrainedNetwork.untrained(self.network_of(candidate), candidate.architecture.genes, *shape)
-
-    def parts(self, networks: Sequence[TrainedNetwork], ngrams: NgramModel | None, mixture: Mixture) -> TextParts:
-        corpus, settings = self.prepared, self.settings.corpus
-        about_text = corpus.tokeniser, corpus.label_names, settings.windows, settings.max_length
+    def parts(self, networks: Sequence[Any], ngrams: NgramModel | None, mixture: Mixture) -> TextParts:
+        corpus = self.prepared
+        about_text = corpus.tokeniser, corpus.label_names, self._windows, self.settings.corpus.max_length
         return TextParts(tuple(networks), ngrams, mixture, *about_text, self.data.columns)
 
     def about_delivery(self, delivered: Delivered) -> dict[str, Any]:
@@ -66,7 +54,33 @@ class TextWorkshop(Workshop):
 
     def estimated_bytes(self, members: Sequence[Candidate], ngrams: NgramModel | None) -> int:
         words, buckets = int(_KEPT_SHARE_OF_WORDS * self.prepared.seen), len(ngrams.pairs) if ngrams else None
-        return estimated_bytes(list(map(self._size, members)), words, buckets, self.prepared)
+        return self._bytes(members, words, buckets)
+
+    @property
+    def _windows(self) -> Windows:
+        return self.settings.corpus.windows
+
+    @abstractmethod
+    def _bytes(self, members: Sequence[Candidate], words: int, buckets: int | None) -> int:
+        """Of a model with this many tokens, and this many buckets for n-grams."""
+
+
+class TextWorkshop(WorkshopForTexts):
+    def __init__(self, run: Run, inputs: Inputs) -> None:
+        super().__init__(run, inputs)
+        self._benches: dict[tuple[NetworkSettings, Recipe], TextBench] = {}
+
+    def bench(self, network: NetworkSettings, recipe: Recipe) -> TextBench:
+        if (network, recipe) not in self._benches:
+            windows, seed = self.settings.corpus.windows, self.settings.seed
+            self._benches[network, recipe] = TextBench(
+                self.prepared, network, recipe, windows, seed, self.class_weights
+            )
+        return self._benches[network, recipe]
+
+    def untrained(self, candidate: Candidate) -> TrainedNetwork:
+        shape = len(self.prepared.label_names), self.prepared.tokeniser.size
+        return TrainedNetwork.untrained(self.network_of(candidate), candidate.architecture.genes, *shape)
 
     def compiling_seconds(self, candidate: Candidate) -> float:
         bench = self._benches.get((self.network_of(candidate), self._recipe_of(candidate)))
@@ -74,6 +88,9 @@ class TextWorkshop(Workshop):
 
     def delivery_seconds(self, members: Sequence[Candidate]) -> float:
         return 2.0 + sum(0.5 + 0.3 * self.network_of(member).layers for member in members)
+
+    def _bytes(self, members: Sequence[Candidate], words: int, buckets: int | None) -> int:
+        return estimated_bytes(list(map(self._size, members)), words, buckets, self.prepared)
 
     def _size(self, candidate: Candidate) -> NetworkSize:
         bench = self.bench(self.network_of(candidate), self._recipe_of(candidate))
