@@ -16,9 +16,8 @@ from archscout.runs.settings import Settings, make_settings
 from archscout.runs.settings_file import read_settings_file
 from archscout.runs.showing import show as show
 from archscout.spaces.architectures import listed_architectures
-from archscout.spaces.own.function import name_for
-
-SpaceOrFunction = str | Callable[..., Any]
+from archscout.spaces.own import function_needed, is_own
+from archscout.spaces.own.function import SpaceOrFunction, space_name
 
 _SETTING_OF_OPTION = {
     "layers": "network.layers",
@@ -93,7 +92,7 @@ def resume(
         raise UserError(f"{run} is not a run folder: it has no journal.jsonl.")
     if not stored.stages_left():
         raise UserError(f"{run} has finished its {stored.settings.until} stage already. Its result is in result.json.")
-    stored = with_its_function(stored, _space_name(space) if space else None)
+    stored = with_its_function(stored, space_name(space) if space else None)
     return _in_process(stored, load_inputs(stored), started)
 
 
@@ -103,21 +102,25 @@ def _settings(
     """The run folder may be named among the settings, but is not one: a stored run can be moved and repeated."""
     named = {_SETTING_OF_OPTION.get(name, name): value for name, value in _given(options).items()}
     if "space" in named:
-        named["space"] = _space_name(named["space"], nni)
+        named["space"] = space_name(named["space"], for_other_processes=nni)
     if options.get("width") is not None:  # It is the delivered model's too, whatever a preset or a file says.
         named["grid.width"] = options["width"]
     for split in named.keys() & {"data", "valid", "test"}:
         value = named[split]
         named[split] = fspath(value) if isinstance(value, str | PathLike) else store_in_memory_data(value)
     layers = [read_settings_file(Path(config)) if config else {}, dict(settings or {}), named]
+    if config and not any("space" in layer for layer in layers[1:]):
+        _refuse_a_stored_function(Path(config).expanduser(), str(layers[0].get("space", "")))
     if "grid.width" in named and isinstance(stored := layers[0].get("retrain"), dict):
         stored.pop("equal_cost", None)
     outs = [out for layer in layers if (out := layer.pop("out", None))]
     return make_settings(*layers), Path(str(outs[-1])).expanduser() if outs else None
 
 
-def _space_name(space: SpaceOrFunction, nni: bool = False) -> str:
-    return name_for(space, for_other_processes=nni) if callable(space) else str(space)
+def _refuse_a_stored_function(config: Path, space: str) -> None:
+    """A settings file that the user wrote may name a function, but a run's may have come from anywhere."""
+    if is_own(space) and Run(config.parent).exists():
+        raise function_needed(config, space)
 
 
 def _in_process(run: Run, inputs: Inputs, started: float) -> dict[str, Any]:

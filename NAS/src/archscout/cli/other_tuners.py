@@ -9,7 +9,7 @@ import yaml
 
 from archscout.cli.options import AsJson, RunOptions, as_keywords
 from archscout.errors import UserError
-from archscout.spaces.own import is_own
+from archscout.spaces.own import space_option
 
 
 def prepare(
@@ -31,16 +31,16 @@ def prepare(
     keywords = as_keywords(options)
     config, assigned = keywords.pop("config"), keywords.pop("settings")
     run = prepare_run(*_settings(config, assigned, {"data": data, "trials": trials, **keywords}))
-    own_space = ["--space", run.settings.space] if is_own(run.settings.space) else []
+    own_space = space_option(run.settings.space)
     lines = {
         "searchSpaceFile": str(run.path / SEARCH_SPACE),
-        "trialCommand": shlex.join(["archscout", "trial", str(run.path), *own_space]),
+        "trialCommand": shlex.join(["archscout", "trial", str(run.path)]) + own_space,
     }
     if as_json:
         print(json.dumps({"run": str(run.path), **lines}))
         return
     print(f"Put these in the experiment's config:\n\n{yaml.safe_dump(lines, width=10_000, allow_unicode=True)}")
-    train = shlex.join(["archscout", "train", data or "DATA", "--arch", str(run.path), *own_space])
+    train = shlex.join(["archscout", "train", data or "DATA", "--arch", str(run.path)]) + own_space
     print(f"Train the best trial's architecture with: {train}")
 
 

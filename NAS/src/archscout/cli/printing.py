@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
 
+from archscout.spaces.own import space_option
+
 _VERDICTS = {
     "better": "The search beat random architectures by more than noise",
     "within noise": "The search did not beat random architectures by more than noise",
@@ -53,7 +55,8 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
         print(f"Note: {note}")
     print(f"Run folder: {result['run']} ({result['seconds']:.0f} s)")
     if result["stage"] != "test":
-        print(f"The last stage was {result['stage']}. Go on with: archscout resume {shlex.quote(result['run'])}")
+        resume = f"archscout resume {shlex.quote(result['run'])}{space_option(result['space'])}"
+        print(f"The last stage was {result['stage']}. Go on with: {resume}")
 
 
 def _print_evidence(evidence: dict[str, Any]) -> None:
@@ -79,7 +82,7 @@ def _print_front(result: dict[str, Any]) -> None:
         table.add_row(point["folder"], f"{point[score]:.3f}", *counts, f"{point['latency_ms']:.2g}")
     _print_table(table)
     cheapest = shlex.quote(str(Path(result["run"], front[0]["folder"])))
-    print(f"Train a point with: archscout train DATA --arch {cheapest}")
+    print(f"Train a point with: archscout train DATA --arch {cheapest}{space_option(result['space'])}")
 
 
 def _print_table(table: Table) -> None:

@@ -34,7 +34,8 @@ def show(
         A name such as ARC-I, inception or NASNet-A, a run folder or a point of its front, a file, arcs.sh:VARIABLE,
         or a notation in quotes.
     space
-        The space that it belongs to, where the name or the notation does not tell.
+        The space that it belongs to, where the name or the notation does not tell. For a run over a function of your
+        own, its FILE.py:FUNCTION again.
     width
         Channels in the first layers (the run's, or 32 for text, or as published for images).
     layers
@@ -63,7 +64,10 @@ def show(
     elif description["space"] == "text":
         _print_text_architecture(description)
     else:
-        _print_image_architecture(description)
+        print(description["architecture"])
+        _print_costs(description)
+        facts = (key for key in ("space", "layers", "form", "hash") if key in description)
+        print(*(f"{key.capitalize()}: {description[key]}." for key in facts))
 
 
 def _in_notation(description: dict[str, Any], notation: str) -> str:
@@ -82,29 +86,19 @@ def _print_text_architecture(description: dict[str, Any]) -> None:
         cells = layer, choices[f"{layer}/op"], choices[f"{layer}/input"], " ".join(choices[f"{layer}/skips"])
         table.add_row(*(cell.replace("layer_", "") for cell in cells))
     Console(markup=False, highlight=False).print(table)
-    print(f"\n{_size(description)}, without the embedding table.")
-    print(f"One text of {description['tokens']:,} tokens takes {_work(description)}.")
+    print()
+    _print_costs(description)
 
 
-def _print_image_architecture(description: dict[str, Any]) -> None:
-    print(description["architecture"])
-    print(f"{_size(description)}.")
-    shape = "x".join(map(str, description["image_shape"]))
-    print(f"One {shape} image takes {_work(description)}.")
-    facts = (
-        f"{key.capitalize()}: {description[key]}." for key in ("space", "layers", "form", "hash") if key in description
-    )
-    print(*facts)
-
-
-def _size(description: dict[str, Any]) -> str:
-    return (
-        f"Architecture {description['architecture_id']} has {description['parameters']:,} parameters "
-        f"at width {description['width']} with {description['classes']} classes"
-    )
-
-
-def _work(description: dict[str, Any]) -> str:
-    return (
-        f"{description['multiply_adds']:,} multiply-adds, and about {description['latency_ms']:,.2f} ms on this machine"
+def _print_costs(description: dict[str, Any]) -> None:
+    if "tokens" in description:
+        example, remark = f"text of {description['tokens']:,} tokens", ", without the embedding table"
+    else:
+        example, remark = f"{'x'.join(map(str, description['image_shape']))} image", ""
+    width = f" at width {description['width']}" if "width" in description else ""
+    print(
+        f"Architecture {description['architecture_id']} has {description['parameters']:,} parameters{width} "
+        f"with {description['classes']} classes{remark}.\n"
+        f"One {example} takes {description['multiply_adds']:,} multiply-adds, "
+        f"and about {description['latency_ms']:,.2f} ms on this machine."
     )

@@ -15,7 +15,7 @@ from archscout.experiment.parameters import FlatChoices
 from archscout.files import write_json
 from archscout.runs.costs import Costs
 from archscout.runs.folder import Run
-from archscout.runs.front import front_of, keep_point
+from archscout.runs.front import front_of, keep_point, width_suffix
 from archscout.runs.journal import Entry
 from archscout.runs.modalities import open_workshop, search_space
 from archscout.runs.opening import load_inputs, open_run
@@ -87,7 +87,7 @@ class Trial:
             write_architecture(run.path, self._architecture(max(trials, key=lambda each: each["reward"])), decisions)
             front, width = front_of(trials, self._settings.cost.key), self._settings.grid.width[0]
             kept = [run.path / keep_point(run, self._architecture(each), decisions, width)["folder"] for each in front]
-            for overtaken in set(kept[0].parent.glob(f"*-{width}")) - set(kept):
+            for overtaken in set(kept[0].parent.glob(f"*{width_suffix(run, width)}")) - set(kept):
                 shutil.rmtree(overtaken)
         return entry
 

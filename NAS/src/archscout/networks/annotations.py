@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-from keras import ops
+from keras import Layer, ops
 
 from general_controller.decisions import Choices, Decision
 
@@ -77,11 +77,12 @@ def layer_choice(name: str, candidates: Candidates, *inputs: Tensor) -> Tensor:
     Calls that give the same name make the same choice, each with weights of its own: this is how a cell repeats.
     """
     labels, functions = _labelled(name, candidates)
-    if not all(map(callable, functions)):
+    if not all(callable(each) and not isinstance(each, type) for each in functions):
         raise AnnotationError(
-            f"The candidates of {name!r} must be layers or functions, as in layer_choice(name, candidates, x). "
-            "For tensors, use input_choice."
+            f"The candidates of {name!r} must be functions or layers, such as ReLU(). For tensors, use input_choice."
         )
+    if not inputs and any(isinstance(each, Layer) for each in functions):
+        raise AnnotationError(f"The layers of {name!r} have no input. Write layer_choice(name, candidates, x).")
     decision = Decision(name, "layer", labels)
     _current().decide(decision)
     return _current().select(_one_of(decision), [partial(function, *inputs) for function in functions])

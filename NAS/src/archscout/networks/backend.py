@@ -150,12 +150,13 @@ class Work:
 def counting_work() -> Iterator[Work]:
     """Of what TensorFlow runs eagerly meanwhile, whichever layer asks for it and however often it loops."""
     from tensorflow.python.framework import op_callbacks
+    from tensorflow.python.util.compat import as_str
 
     work = Work()
 
-    def count(kind: str, inputs: Any, attributes: Any, outputs: Any, *_: Any, **__: Any) -> None:
+    def count(kind: str | bytes, inputs: Any, attributes: Any, outputs: Any, *_: Any, **__: Any) -> None:
         work.operations += 1
-        if rule := _MULTIPLY_ADDS.get(kind):
+        if rule := _MULTIPLY_ADDS.get(as_str(kind)):  # Some operations give their name as bytes.
             named = dict(zip(attributes[::2], attributes[1::2], strict=True))
             work.multiply_adds += rule(named, *(tuple(each.shape) for each in (*outputs, *inputs)))
 

@@ -136,7 +136,8 @@ class Recorder(Builder):
             self.decisions[decision.name] = replace(decision, anchors=anchors, when=self._condition)
         elif (first.kind, first.options) != (decision.kind, decision.options):
             raise AnnotationError(
-                f"Choice {decision.name!r} is made twice, from {first.options} and {decision.options}."
+                f"Choice {decision.name!r} is made twice, from {first.options} and {decision.options}. "
+                "Give the two different names."
             )
         else:
             self.decisions[decision.name] = replace(first, when=self._widened(first))

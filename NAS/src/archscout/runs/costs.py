@@ -11,6 +11,7 @@ from archscout.errors import UserError
 from archscout.models.costs import Cost
 from archscout.runs.folder import Run
 from archscout.runs.modalities import modality_of
+from archscout.spaces.own import is_own
 from archscout.spaces.settings import NetworkSettings
 from general_controller.decisions import DecisionSpace, Genes, OverBudgetError
 
@@ -51,17 +52,17 @@ class Costs:
         except OverBudgetError as error:
             lightest = pricing.cost(error.closest)._asdict()
             name = max(limits, key=lambda name: lightest[name] / limits[name])
-            raise _over_budget("The lightest architecture found takes", name, lightest[name]) from error
+            raise self._over_budget("The lightest architecture found takes", name, lightest[name]) from error
         return limited
 
     def refusal(self, members: Sequence[Cost]) -> UserError | None:
         """Why these networks together are over a budget of parameters or multiply-adds, if they are."""
         for name, most in self._settings.count_limits.items():
             if (total := sum(getattr(member, name) for member in members)) > most:
-                return _over_budget("The model would take", name, total)
+                return self._over_budget("The model would take", name, total)
         return None
 
-
-def _over_budget(subject: str, name: str, amount: float) -> UserError:
-    figure = f"{amount:.2g}" if name == "latency_ms" else f"{amount:,}"
-    return UserError(f"{subject} {figure} {_UNITS[name]}. Raise {_OPTIONS[name]}, or lower --width or --layers.")
+    def _over_budget(self, subject: str, name: str, amount: float) -> UserError:
+        figure = f"{amount:.2g}" if name == "latency_ms" else f"{amount:,}"
+        shrink = "give the function lighter choices" if is_own(self._settings.space) else "lower --width or --layers"
+        return UserError(f"{subject} {figure} {_UNITS[name]}. Raise {_OPTIONS[name]}, or {shrink}.")

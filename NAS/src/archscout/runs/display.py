@@ -12,6 +12,7 @@ from archscout.runs.folder import Run
 from archscout.runs.journal import Entry
 from archscout.runs.quantities import format_duration
 from archscout.runs.rounds import Progress
+from archscout.training.recipe import GridPoint
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 _POLL_SECONDS = 0.25
@@ -82,7 +83,8 @@ class Display:
             case "training":
                 return f"  {entry['name']}: {entry['progress']:.0%}, loss {entry['loss']:.3f}, {self._time_left()}"
             case "trained":
-                point = ", ".join(f"{name} {entry[name]:g}" for name in ("rate", "width", "dropout", "l2"))
+                values = self._settings.without_unused({name: entry[name] for name in GridPoint._fields})
+                point = ", ".join(f"{name} {value:g}" for name, value in values.items())
                 return (
                     f"{entry['stage'].capitalize()}: {'random ' * (entry['origin'] == 'random')}{entry['name']} "
                     f"({point}){' dropped early' * entry['dropped']}: "

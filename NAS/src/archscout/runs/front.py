@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from archscout.runs.folder import Run
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import write_architecture
+from archscout.spaces.own import is_own
 from general_controller.decisions import DecisionSpace
 
 Point = TypeVar("Point", bound=Mapping[str, Any])
@@ -28,15 +29,20 @@ def front_of(points: Iterable[Point], cost: str, score: str = "score") -> list[P
 def keep_point(run: Run, architecture: Architecture, decisions: DecisionSpace, width: int) -> dict[str, Any]:
     """Write a folder that `train --arch` takes, and give what the result says of the point beside its figures."""
     name = decisions.architecture_id(architecture.genes)
-    folder = Path(_FOLDER, f"{name}-{width}")
+    folder = Path(_FOLDER, name + width_suffix(run, width))
     write_architecture(run.path / folder, architecture, decisions)
-    return {"id": name, "width": width, "folder": folder.as_posix()}
+    return run.settings.without_unused({"id": name, "width": width, "folder": folder.as_posix()})
+
+
+def width_suffix(run: Run, width: int) -> str:
+    """Of a point's folder. A user's function sets its own widths, so its points have none."""
+    return "" if is_own(run.settings.space) else f"-{width}"
 
 
 def origin_of(folder: Path) -> tuple[Run, int | None]:
     """The run that a folder with an architecture belongs to and, if it is a point of a front, its width."""
     folder = folder.expanduser().absolute()
-    width = folder.name.rpartition("-")[2]
-    if folder.parent.name == _FOLDER and width.isdecimal() and not Run(folder).exists():
-        return Run(folder.parent.parent), int(width)
+    if folder.parent.name == _FOLDER and not Run(folder).exists():
+        width = folder.name.partition("-")[2]
+        return Run(folder.parent.parent), int(width) if width.isdecimal() else None
     return Run(folder), None

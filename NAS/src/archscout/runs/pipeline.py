@@ -24,6 +24,7 @@ from archscout.runs.testing import score_on_test
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import is_published, write_architecture
+from archscout.spaces.own import space_option
 
 _GRID_SHARE = 0.45  # of the time for selection, at most
 # Members that are each this short of time still gain more from one another than they lose.
@@ -92,7 +93,7 @@ class _Pipeline:
 
     def refit(self) -> dict[str, Any]:
         if self._budget.left < 0:
-            run = shlex.quote(str(self._shop.run.path))
+            run = shlex.quote(str(self._shop.run.path)) + space_option(self._settings.space)
             raise UserError(f"The time ran out before a model was made. Go on with: archscout resume {run} --time 5m")
         members = self._members()
         deadline = self._budget.end - self._test_seconds(members[0].candidate, len(members))
@@ -122,7 +123,7 @@ class _Pipeline:
             "architecture": architecture.text(),
             "parameters": cost.parameters,
             "multiply_adds": cost.multiply_adds,
-            "hyperparameters": best.candidate.point._asdict(),
+            "hyperparameters": self._settings.without_unused(best.candidate.point._asdict()),
             **best.scores.as_result(),
             "trained_front": self._trained_front(),
         }

@@ -10,10 +10,14 @@ from archscout.errors import UserError
 from archscout.models.costs import Pricing
 from archscout.runs.folder import Run
 from archscout.runs.front import origin_of
+from archscout.runs.modalities import modality_of, search_space
+from archscout.runs.opening import with_its_function
 from archscout.runs.settings import CorpusSettings, make_settings
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, is_published, read_architecture
 from archscout.spaces.notations.nasbench import cell_of
+from archscout.spaces.own import is_own
+from archscout.spaces.own.function import SpaceOrFunction, space_name
 from archscout.spaces.settings import PUBLISHED_SIZES, NetworkSettings
 from archscout.spaces.usage import unused_settings
 from general_controller.decisions import DecisionSpace
@@ -34,7 +38,7 @@ class _Sizes(NamedTuple):
 def show(
     architecture: str | Path,
     *,
-    space: str | None = None,
+    space: SpaceOrFunction | None = None,
     width: int | None = None,
     classes: int | None = None,
     window: int | None = None,
@@ -47,12 +51,16 @@ def show(
 
     A run folder's is measured at the run's own sizes, and a point of its front at that point's width. Otherwise a text
     has 20 tokens, 300-wide word vectors, width 32 and 5 classes, and images are 32x32x3 in 10 classes, with the
-    published depth and width. `size` is an image's side.
+    published depth and width. `size` is an image's side. A run over a function of your own needs it again, as `space`.
     """
-    name = str(architecture)
+    name, named = str(architecture), space_name(space) if space else None
+    if named and is_own(named):
+        if any(option is not None for option in (width, classes, window, layers, form, size, channels)):
+            raise UserError("Your function and the run's data set every size. Leave out all options but --space.")
+        return _own_description(name, named)
     if window is not None:
         _checked({"window": window})
-    found = read_architecture(name, window, space and space.lower())
+    found = read_architecture(name, window, named and named.lower())
     usual = _usual_sizes(name, found.space)
     given = _checked({"width": width, "layers": layers, "form": form and form.lower()})
     if unused := given.keys() & unused_settings(found.space):
@@ -124,6 +132,22 @@ def _image_description(architecture: Architecture, sizes: _Sizes) -> dict[str, A
         "image_shape": list(sizes.shape),
         **({"hash": cell_of(architecture.genes.tolist()).hash()} if architecture.space == "nasbench" else {}),
     }
+
+
+def _own_description(folder: str, space: str) -> dict[str, Any]:
+    stored, _ = origin_of(Path(folder))
+    if not stored.exists():
+        raise UserError(
+            f"What your function builds depends on the data, and {folder} does not say which. "
+            "Give a run folder or a point of its front."
+        )
+    run = with_its_function(stored, space)
+    architecture, settings = read_architecture(folder, space=run.settings.space), run.settings
+    load_keras_quietly()
+    sizes = _Sizes(settings.network, len(run.start["labels"]), tuple(run.start["input_shape"]))
+    decisions, pricing = search_space(run).decisions, modality_of(settings).pricing(run, settings.network)
+    example = {"tokens": sizes.shape[0]} if settings.kind == "text" else {"image_shape": list(sizes.shape)}
+    return _description(architecture, sizes, decisions, pricing) | example
 
 
 def _description(

@@ -15,7 +15,7 @@ from archscout.networks.graph import Graph, Step
 from general_controller.decisions import Choices
 
 # In a layer's config: what differs between equal layers, and what differs between layers of one kind.
-_INCIDENTAL = {"name", "shared_object_id", "build_config"}
+_INCIDENTAL = {"name", "seed", "shared_object_id", "build_config"}
 _SIZES = {"filters", "units", "num_heads", "key_dim", "value_dim", "rate", "dropout", "newshape", "target_shape"}
 # These lay several parts side by side in the last axis, so that a leading slice of it is not a narrower whole.
 _INTERLEAVING = "Flatten", "Reshape", "Concatenate", "RNN", "SimpleRNN", "GRU", "LSTM", "Bidirectional"

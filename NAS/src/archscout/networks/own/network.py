@@ -6,12 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import keras
-import numpy as np
-from keras import ops
 
 from archscout.data.fingerprint import fingerprint
 from archscout.networks.annotations import Tensor
-from archscout.networks.backend import Work, counting_work
+from archscout.networks.backend import Work
 from archscout.networks.graph import Graph, Step
 from archscout.networks.own.calls import Call
 from archscout.networks.own.recording import losing_masks_quietly
@@ -19,10 +17,6 @@ from archscout.networks.shared import walk
 from general_controller.decisions import Choices
 
 Values = Iterable[tuple[keras.Variable, Tensor]]  # to use in place of the variables' own
-
-
-class LayerError(Exception):
-    """A layer that builds but cannot be trained."""
 
 
 class Pass(NamedTuple):
@@ -95,50 +89,6 @@ class Network:
 
             walk(self._steps, tensors, make)
         return Pass(tensors[id(self.graph.output)], losses, scope.get_current_value)
-
-
-def try_out(graph: Graph, calls: Mapping[Any, Call]) -> dict[str, Work]:
-    """Make every call of every branch on one example, and give what each took by its description."""
-    example = np.random.default_rng(0).standard_normal((1, *graph.inputs.shape[1:]), np.float32)
-    tensors, work = {id(graph.inputs): ops.convert_to_tensor(example)}, {}
-
-    def make(step: Step, tensors: dict[int, Tensor]) -> None:
-        if (call := calls.get(step.node)) is None or not step.inputs:
-            raise LayerError("The network has an input of its own. Build it on the x that is passed in.")
-        try:
-            with keras.StatelessScope() as scope, losing_masks_quietly(), counting_work() as counted:
-                step.repeat(tensors, True)
-        except Exception as error:
-            raise LayerError(f"The layer {call.name} fails when it is called.") from error
-        moments = (weight for norm in call.norms for weight in (norm.moving_mean, norm.moving_variance))
-        if scope.state_mapping.keys() - {*map(id, moments), *map(id, call.seeds)}:
-            raise LayerError(
-                f"The layer {call.name} keeps state from one batch to the next, which only BatchNormalization and a "
-                "layer's own SeedGenerator may. Use another layer."
-            )
-        work[call.description] = counted
-
-    walk(graph.steps, tensors, make)
-    _require_logits(graph, tensors)
-    return work
-
-
-def _require_logits(graph: Graph, tensors: dict[int, Tensor]) -> None:
-    """Whatever a last layer is called, it gives probabilities if large random inputs all come out between 0 and 1."""
-    rng, last = np.random.default_rng(0), [graph.output]
-    for tensor in last:
-        if (step := Step.making(tensor)).selection:
-            last += step.inputs
-        elif all("float" in source.dtype and source.shape[:1] == (None,) for source in step.inputs):
-            large = {
-                id(x): ops.array(rng.normal(0, 100, (16, *tensors[id(x)].shape[1:])), x.dtype) for x in step.inputs
-            }
-            with keras.StatelessScope():
-                step.repeat(large, False)
-            if np.min(answers := large[id(tensor)]) >= 0 and 0 < np.max(answers) <= 1:
-                raise LayerError(
-                    "It returns probabilities, but must return logits. Leave out the last softmax or sigmoid."
-                )
 
 
 def count_values(variables: Iterable[keras.Variable]) -> int:

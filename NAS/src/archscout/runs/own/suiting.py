@@ -10,7 +10,6 @@ import numpy as np
 from archscout.data.corpus import Corpus
 from archscout.data.images.image_set import ImageSet
 from archscout.data.tokeniser import FEWEST_WORDS
-from archscout.errors import UserError
 from archscout.models.costs.own import OwnPricing
 from archscout.networks.own.network import Network
 from archscout.runs.images.suiting import batch_size_for, rounds_for, suited_images
@@ -21,7 +20,6 @@ from archscout.runs.text.suiting import passes_for, suited_corpus, vector_rate_f
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.own import open_space
 from archscout.spaces.own.space import OwnSpace
-from general_controller.decisions import ArchitectureError
 
 _RATE, _MOMENTUM_RATE = 0.003, 0.05
 _IMAGE_PASSES, _UNTIMED_SHORTLIST, _UNTIMED_TRAININGS = 30, 4, 12
@@ -33,7 +31,7 @@ def suit(given: Settings, inputs: Inputs, tune: bool, architectures: Sequence[Ar
     own, prepared = given.model_dump(exclude_unset=True), inputs.prepared
     space = open_space(given.space, _input_shape(given, prepared), len(prepared.label_names))
     OwnPricing(space).check_exports()
-    typical = _networks(space, architectures)
+    typical = list(map(space.network, [each.genes for each in architectures] or space.examples))
     batch = own.get("training", {}).get("batch_size", batch_size_for(len(prepared.refit)))
     one_pass = len(prepared.refit) * fmean(seconds_per_example(each, batch) for each in typical)
     wanted = passes_for(prepared, batch) if isinstance(prepared, Corpus) else _IMAGE_PASSES
@@ -65,14 +63,6 @@ def _input_shape(given: Settings, prepared: Corpus | ImageSet) -> tuple[int, ...
         return given.corpus.max_length, prepared.vectors.shape[1]
     usual = max(np.quantile(texts.lengths, _WHOLE_TEXTS) for texts in (prepared.train, prepared.validation))
     return int(np.clip(np.ceil(usual), _SHORTEST, _LONGEST)), prepared.vectors.shape[1]
-
-
-def _networks(space: OwnSpace, given: Sequence[Architecture]) -> list[Network]:
-    """Of the given architectures, or else of a few random ones."""
-    try:
-        return list(map(space.network, [each.genes for each in given] or space.examples))
-    except ArchitectureError as error:
-        raise UserError(f"The architecture is not one of {space.function} on this data. {error}") from error
 
 
 def _for_texts(given: Settings, corpus: Corpus, space: OwnSpace, networks: list[Network]) -> dict[str, Any]:

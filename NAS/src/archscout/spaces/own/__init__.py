@@ -16,10 +16,15 @@ def is_own(space: str) -> bool:
     return ":" in space
 
 
+def space_option(space: str) -> str:
+    """What a command on a run of this space must end in."""
+    return f" --space {shlex.quote(space)}" if is_own(space) else ""
+
+
 def function_needed(origin: object, space: str) -> UserError:
     return UserError(
         f"{origin} belongs to a function of your own, and a run's files never run code by themselves. "
-        f"If you trust that function, add --space {shlex.quote(space)}"
+        f"If you trust that function, add{space_option(space)}"
     )
 
 

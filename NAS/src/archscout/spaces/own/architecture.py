@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import yaml
 
+from archscout.errors import UserError
 from archscout.spaces.own import the_open_space
 from archscout.spaces.settings import NetworkSettings
 from general_controller.decisions import ArchitectureError, Genes
@@ -42,7 +43,11 @@ class OwnArchitecture:
 
     @cached_property
     def genes(self) -> Genes:
-        return the_open_space().decisions.genes(_choices(self.notation))
+        space = the_open_space()
+        try:
+            return space.decisions.genes(_choices(self.notation))
+        except ArchitectureError as error:
+            raise UserError(f"The architecture is not one of {space.function} on this data. {error}") from error
 
     def within(self, settings: NetworkSettings) -> NetworkSettings:
         return settings

@@ -14,6 +14,8 @@ from typing import Any
 from archscout.console import load_keras_quietly
 from archscout.errors import UserError, listed
 
+SpaceOrFunction = str | Callable[..., Any]
+
 _MODULE = "archscout_own_function"
 _PACKAGE = Path(__file__).parents[2]
 _LONGEST_CAUSE = 400
@@ -37,14 +39,16 @@ class Function:
         return f"{self.path.name}:{self.name}"
 
 
-def name_for(build: Callable[..., Any], for_other_processes: bool) -> str:
-    """The name of a space under which `load_function` will give this very object."""
-    if not inspect.isfunction(build):
-        raise UserError(f"The space must be a name or a plain function, but is a {type(build).__name__}.")
-    path = Path(inspect.unwrap(build).__code__.co_filename).absolute()
-    if for_other_processes and not (path.is_file() and build.__qualname__.isidentifier()):
-        raise UserError(f"NNI's processes load {build.__name__} from its file. Define it at the top level of one.")
-    _passed[name := f"{path}:{build.__name__}"] = build
+def space_name(space: SpaceOrFunction, for_other_processes: bool = False) -> str:
+    """For a function, the name under which `load_function` will give this very object."""
+    if not callable(space):
+        return str(space)
+    if not inspect.isfunction(space):
+        raise UserError(f"The space must be a name or a plain function, but is a {type(space).__name__}.")
+    path = Path(inspect.unwrap(space).__code__.co_filename).absolute()
+    if for_other_processes and not (path.is_file() and space.__qualname__.isidentifier()):
+        raise UserError(f"NNI's processes load {space.__name__} from its file. Define it at the top level of one.")
+    _passed[name := f"{path}:{space.__name__}"] = space
     return name
 
 

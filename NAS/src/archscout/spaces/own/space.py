@@ -15,7 +15,8 @@ from archscout.errors import UserError
 from archscout.networks.annotations import AnnotationError, Tensor
 from archscout.networks.backend import Work
 from archscout.networks.own.calls import Call, calls_of
-from archscout.networks.own.network import LayerError, Network, count_values, try_out
+from archscout.networks.own.checks import LayerError, try_out
+from archscout.networks.own.network import Network, count_values
 from archscout.networks.own.recording import Pick, Recording, among, record
 from archscout.spaces.own.discovery import Discovery, answering
 from archscout.spaces.own.function import Function, explain
@@ -118,7 +119,11 @@ class OwnSpace(Space):
 
         discovery = Discovery(record_checking)
         if not discovery.built:
-            raise UserError(f"No architecture of {self.function} builds. {failures[-1]}")
+            x = "a text's word vectors, so it needs no Embedding" if self.reads_text else "an image"
+            raise UserError(
+                f"No architecture of {self.function} builds on x of shape {(None, *self.shape)}, where each example "
+                f"is {x}. {failures[-1]}"
+            )
         if failures:
             self.notes.append(f"Architectures of {self.function} that do not build are left out. One: {failures[0]}")
         self._found = discovery.decisions
@@ -127,6 +132,7 @@ class OwnSpace(Space):
                 f"{self.function} makes no choices. Mark some with layer_choice, input_choice, skip_choice or "
                 "value_choice, which archscout exports."
             )
+        self._require_repeatable(discovery.built[0])
         kinds: dict[str, Call] = {}
         for recording in discovery.built:
             self._keep(recording, calls := self._checked_calls(recording))
@@ -134,6 +140,15 @@ class OwnSpace(Space):
         self.calls = list(kinds.values())  # one of each kind
         if not any(call.trainable for call in self.calls):
             raise UserError(f"{self.function} has no weights to train. End it in Dense(classes).")
+
+    def _require_repeatable(self, first: Recording) -> None:
+        """Every training and every process runs the function anew, and must get the same layers."""
+        second, _ = record(self._declare, answering(first.settled), seed=1)
+        if _descriptions(first) != _descriptions(second):
+            raise UserError(
+                f"{self.function} builds other layers each time that it is called. "
+                "Make them depend only on x, classes and the choices."
+            )
 
     def _checked_calls(self, recording: Recording) -> dict[Any, Call]:
         if recording.graph is None:
@@ -174,3 +189,8 @@ class OwnSpace(Space):
 
     def _cause_of(self, error: LayerError) -> str:
         return f" {explain(error.__cause__, self.function.path)}" if error.__cause__ else ""
+
+
+def _descriptions(recording: Recording) -> list[str]:
+    calls = calls_of(recording.graph, recording.settled) if recording.graph else {}
+    return [call.description for call in calls.values()]
