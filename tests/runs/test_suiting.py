@@ -45,6 +45,10 @@ def test_more_data_and_time_get_a_larger_network_and_longer_texts_a_smaller_batc
     assert suited(corpus_of(length=200)).training.batch_size < suited(corpus_of(length=10)).training.batch_size
 
 
+def test_a_gru_starts_with_a_long_memory_only_for_long_texts():
+    assert [suited(corpus_of(length=length)).network.gru_memory for length in (7, 40)] == [1, 64]
+
+
 def test_what_is_given_stays():
     own = {"network.layers": 7, "training.batch_size": 5, "round.steps": 9, "grid.rate": [0.1, 0.2], "grid.l2": 0}
     settings = suited(**own)

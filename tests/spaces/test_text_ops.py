@@ -94,6 +94,19 @@ def test_the_grus_hand_written_gradient_equals_the_automatic_one_of_keras_gru():
             np.testing.assert_allclose(gradients[name][side], gradient, atol=1e-4, err_msg=name)
 
 
+def test_a_gru_with_a_long_memory_passes_a_gradient_to_a_distant_token():
+    def gradient_over_40_tokens(memory):
+        keras.utils.set_random_seed(0)
+        gru = operations(TextSpaceSettings(width=WIDTH, gru_memory=memory))["gru"]
+        x = tf.constant(np.resize(X, (1, 41, WIDTH)))
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            last = gru(x, np.ones((1, 41), np.int32))[0, -1]
+        return np.abs(tape.gradient(last, x)[0, 0]).max()
+
+    assert gradient_over_40_tokens(1) < 1e-5 < 1e-3 < gradient_over_40_tokens(64)
+
+
 def test_an_all_negative_text_pools_the_same_with_and_without_padding():
     text, pool = -1 - np.abs(X[:1, :4]), built("max_pool")
     alone = np.asarray(pool(text, np.ones((1, 4), np.int32)))

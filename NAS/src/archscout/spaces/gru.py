@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from keras import ops
 
 from archscout.networks.annotations import Tensor
@@ -19,15 +20,28 @@ class BidirectionalGru(Block):
 
     reach = 1
 
+    def __init__(self, memory: int = 1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.memory = memory
+
     def weight_specs(self, shape: tuple[int, ...]) -> dict[str, WeightSpec]:
         width = shape[-1]
-        kernel, bias = (2, width, 3 * width), WeightSpec((2, 1, 3 * width), "zeros")
+        kernel, bias = (2, width, 3 * width), (2, 1, 3 * width)
         return {
             "kernel": WeightSpec(kernel, xavier(width, 3 * width)),
             "recurrent_kernel": WeightSpec(kernel, xavier(width, 3 * width)),
-            "bias": bias,
-            "recurrent_bias": bias,
+            "bias": WeightSpec(bias, self._first_bias),
+            "recurrent_bias": WeightSpec(bias, "zeros"),
         }
+
+    def _first_bias(self, shape: tuple[int, ...], dtype: Any = None) -> Tensor:
+        """The units start out remembering from one token up to `memory` tokens (Tallec and Ollivier 2018).
+
+        At zero bias every token halves the state, and no gradient comes back from more than a few tokens away.
+        """
+        bias, width = np.zeros(shape, np.float32), shape[-1] // 3
+        bias[..., :width] = np.linspace(0, np.log(self.memory), width)
+        return ops.convert_to_tensor(bias, dtype)
 
     def apply(self, weights: Weights, x: Tensor, context: Context) -> Tensor:
         inputs = _by_step(x, x)

@@ -31,6 +31,7 @@ class TextSpaceSettings(SpaceSettings):
     embedding_dropout: DropRate = 0.3
     conv_dropout: DropRate = 0.1
     gru_dropout: DropRate = 0.1
+    gru_memory: int = Field(1, ge=1, le=100_000)  # tokens, before training
     attention_dropout: DropRate = 0.1
 
 

@@ -74,7 +74,7 @@ def operations(settings: TextSpaceSettings, layer: str = "layer") -> dict[str, B
         *(partial(Convolution, span, settings.width, dropout=settings.conv_dropout) for span in (1, 3, 5, 7)),
         AveragePool,
         MaxPool,
-        partial(BidirectionalGru, settings.gru_dropout),
+        partial(BidirectionalGru, settings.gru_memory, dropout=settings.gru_dropout),
         partial(SelfAttention, settings.attention_dropout),
     )
     return {name: kind(name=f"{layer}_{name}") for name, kind in zip(OPERATIONS, kinds, strict=True)}

@@ -22,6 +22,8 @@ _TOKENS_TO_TUNE_VECTORS = 1e6
 _VALIDATION_TOKENS_PER_SECOND, _FEWEST_VALIDATION_EXAMPLES = 1000, 500
 _NGRAM_BYTES = 6e6
 _TIGHT_LATENCY = 0.001
+# In texts longer than two convolutions can see, a GRU has to carry what they cannot.
+_LONG_TEXT, _LONG_MEMORY = 13, 64
 
 
 def tokens_per_second(layers: int, width: int) -> float:
@@ -52,6 +54,8 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
             "ngram_buckets": int(np.clip(_NGRAM_BYTES / (2 * (len(corpus.label_names) + 1)), 2**12, 2**18)),
         },
     }
+    if tokens / examples > _LONG_TEXT and not given.preset:
+        suited["network"]["gru_memory"] = _LONG_MEMORY
     if given.cost.weight:  # Joined networks would spend what the search has saved.
         suited["retrain"]["joint"] = 1
     if given.seconds is None:
