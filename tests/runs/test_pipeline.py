@@ -15,8 +15,11 @@ import yaml
 
 import archscout
 from archscout.errors import UserError
+from archscout.runs.candidates import first_architectures
+from archscout.runs.costs import Costs
 from archscout.runs.folder import Run, load_arrays
-from archscout.runs.opening import load_inputs
+from archscout.runs.opening import load_inputs, open_run
+from archscout.runs.settings import make_settings
 from archscout.runs.text import linear
 from archscout.runs.workshop import Workshop
 from small_runs import KEYWORDS, messages, untimed, write_csv
@@ -121,12 +124,35 @@ def test_the_searched_network_is_reported_alone_beside_the_other_members(whole):
 
 def test_the_shortlist_and_the_grid_follow_the_settings_and_pick_on_validation(whole):
     trained = whole.run.entries("trained")
-    assert [(entry["stage"], entry["rate"]) for entry in trained] == [("shortlist", 0.02)] * 3 + [("grid", 1e-6)]
+    assert [(entry["stage"], entry["rate"]) for entry in trained] == [("shortlist", 0.02)] * 6 + [("grid", 1e-6)]
     best = min((entry for entry in trained if not entry["dropped"]), key=lambda entry: entry["loss"])
     assert whole.result["architecture_id"] == best["name"] == trained[-1]["name"]
     assert whole.result["hyperparameters"]["rate"] == 0.02
-    assert [whole.result[name] for name in ("shortlisted", "grid_points_tried", "grid_points")] == [3, 2, 2]
+    assert [whole.result[name] for name in ("shortlisted", "grid_points_tried", "grid_points")] == [6, 2, 2]
     assert all(words in whole.err for words in ("Round 1", "Shortlist: ", "Grid: ", "Final training: "))
+
+
+def test_random_architectures_are_trained_alike_and_the_verdict_is_printed(whole):
+    trained, evidence = whole.run.entries("trained")[:6], whole.result["against_random"]
+    assert [entry["origin"] for entry in trained] == ["search", "random"] * 3
+    assert [entry["passes"] for entry in trained] == pytest.approx([6] * 6, abs=0.2)
+    losses = {}
+    for side, entries in ("searched", trained[::2]), ("random", trained[1::2]):
+        losses[side] = [entry["loss"] for entry in entries]
+        assert evidence[side]["architectures"] == [entry["name"] for entry in entries]
+        assert evidence[side]["validation_loss"] == pytest.approx(np.mean(losses[side]))
+    assert (evidence["verdict"] == "better") == (max(losses["searched"]) < min(losses["random"]))
+    assert re.search("The search (beat|did not beat|did worse than) random architectures", whole.out)
+
+
+def test_a_point_of_the_front_is_opened_for_training_at_its_own_width(whole, tmp_path):
+    point, data = whole.result["trained_front"][0], whole.run.settings.data
+    given = make_settings({"data": data, "vectors": "none", "architectures": [whole.run.path / point["folder"]]})
+    run, *_ = open_run(given, tmp_path / "run", tune=False)
+    (architecture,) = first_architectures(run).values()
+    assert run.settings.grid.width == (point["width"],) == (16,)
+    assert Costs(run).of(architecture.genes).multiply_adds == point["multiply_adds"]
+    assert point["multiply_adds"] == min(entry["multiply_adds"] for entry in whole.run.entries("trained"))
 
 
 def test_the_model_folder_obeys_the_size_limit(whole):
@@ -137,7 +163,7 @@ def test_the_model_folder_obeys_the_size_limit(whole):
 def test_the_refit_alone_learns_from_training_and_validation(staged):
     data = load_inputs(staged.run).data
     train, both = len(data.train), len(data.train) + len(data.validation)
-    assert staged.trained_on == [train] * 4 + [both] * 2
+    assert staged.trained_on == [train] * 7 + [both] * 2
     assert staged.ngrams_refitted_on == both
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archscout.runs.quantities import format_duration, parse_duration, parse_latency, parse_size
+from archscout.runs.quantities import format_duration, parse_count, parse_duration, parse_latency, parse_size
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,17 @@ def test_unclear_sizes_and_latencies_are_refused(parse, text):
         parse(text)
 
 
+@pytest.mark.parametrize("text", ["1500000", "1,500,000", "1_500_000", "1500k", " 1.5 M"])
+def test_counts(text):
+    assert parse_count(text) == 1_500_000
+
+
+@pytest.mark.parametrize("text", ["", "1,5M", "1.500", "15,00", "-5k", "5MB"])
+def test_unclear_counts_are_refused(text):
+    with pytest.raises(ValueError, match="a count, such as"):
+        parse_count(text)
+
+
 @given(st.integers(1, 10**6))
 def test_a_quantity_is_the_same_in_any_unit(count):
     assert parse_size(f"{count}MB") == parse_size(f"{count}000 kb") == parse_size(f"{count / 1000}GB") == count * 10**6
@@ -53,7 +64,10 @@ def test_a_quantity_is_the_same_in_any_unit(count):
     assert parse_duration(f"{count}h") == parse_duration(f"{60 * count}m")
 
 
-@given(st.sampled_from([parse_duration, parse_latency, parse_size]), st.text() | st.text("019. -eMmskB", max_size=8))
+@given(
+    st.sampled_from([parse_count, parse_duration, parse_latency, parse_size]),
+    st.text() | st.text("019. -eMmskB", max_size=8),
+)
 def test_any_text_gives_a_finite_quantity_or_a_value_error(parse, text):
     with suppress(ValueError):
         assert 0 <= parse(text) < float("inf")

@@ -19,6 +19,7 @@ from archscout.cli.main import main
 from archscout.errors import UserError
 from archscout.models.joint import fit_mixture
 from archscout.runs.candidates import first_architectures, load_trained
+from archscout.runs.costs import Costs
 from archscout.runs.folder import Run
 from archscout.runs.modalities import open_workshop
 from archscout.runs.opening import load_inputs, open_run
@@ -141,6 +142,11 @@ def test_without_a_test_all_rows_are_trained_on_and_no_test_score_is_given(from_
     assert result["baseline"]["validation_accuracy"] > 0.75
 
 
+def limit_latency(folder):
+    stored = folder / "settings.yml"
+    stored.write_text(yaml.safe_dump(yaml.safe_load(stored.read_text()) | {"max_latency": "1us"}))
+
+
 def assert_too_slow(run, work):
     with pytest.raises(UserError, match=r"ms for one text. Raise --max-latency"):
         work()
@@ -154,18 +160,27 @@ def test_an_impossible_latency_is_refused_before_a_given_architecture_trains(tmp
     assert run.entries("trained") == []
 
 
+def test_given_architectures_must_fit_a_count_together(tmp_path):
+    data, paths = write_csv(tmp_path / "messages.csv", *messages(60)), write_pyramids(tmp_path)
+    free, *_ = open_run(make_settings(TINY, {"data": data, "architectures": paths}), tmp_path / "free", tune=False)
+    counts = [Costs(free).of(each.genes).parameters for each in first_architectures(free).values()]
+    with pytest.raises(UserError, match=f"model would take {sum(counts):,} parameters. Raise --max-parameters"):
+        archscout.train(data, arch=paths, settings=TINY, max_parameters=max(counts), out=tmp_path / "run")
+    assert Run(tmp_path / "run").entries("trained") == []
+
+
 def test_an_impossible_latency_is_refused_before_a_shortlist_trains(tmp_path):
     data = write_csv(tmp_path / "messages.csv", *messages(60))
-    settings = make_settings(TINY, {"data": data, "trials": 1, "network.layers": 1, "max_latency": "1us"})
+    settings = make_settings(TINY, {"data": data, "trials": 1, "network.layers": 1})
     run, *_ = open_run(settings, tmp_path / "run")
     search_without_training(run, lambda _: 0.5)
+    limit_latency(run.path)  # as if the search's estimates had been too low
     assert_too_slow(run, lambda: archscout.resume(run.path))
     assert run.entries("trained") == []
 
 
 def test_a_delivered_model_that_measures_too_slow_is_taken_back(from_python):
-    stored = from_python.selected / "settings.yml"
-    stored.write_text(yaml.safe_dump(yaml.safe_load(stored.read_text()) | {"max_latency": "1us"}))
+    limit_latency(from_python.selected)
     assert_too_slow(Run(from_python.selected), lambda: archscout.resume(from_python.selected))
 
 

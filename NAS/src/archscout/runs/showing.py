@@ -90,7 +90,7 @@ def _usual_sizes(name: str, space: str) -> _Sizes:
 
 
 def _sizes_of_run(run: Run, width: int | None, space: str) -> _Sizes:
-    width = width or run.findings().get("hyperparameters", {}).get("width") or run.settings.network.width
+    width = width or run.findings().get("hyperparameters", {}).get("width") or run.settings.grid.width[0]
     network, classes = run.settings.network.model_copy(update={"width": width}), len(run.start["labels"])
     if space != "text":
         return _Sizes(network, classes, tuple(run.start["image_shape"]))
