@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 ARCHSCOUT = Path(sys.executable).with_name("archscout")
+SST_RECIPE = Path(__file__).with_name("sst-recipe.yml")
 
 
 @dataclass(frozen=True)

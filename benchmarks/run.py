@@ -56,6 +56,24 @@ def make_parser() -> argparse.ArgumentParser:
     images.add_argument("--data", default="cifar10", help="as for archscout search")
     photos.add_argument("--sides", type=comma_separated, help="some of archscout,autokeras,backbone")
 
+    ranking = benchmark("sst-ranking", "shared-weight against stand-alone scores, and searched against random")
+    ranking.add_argument("--layers", type=int, default=24)
+    ranking.add_argument("--passes", type=float, default=1, help="of each stand-alone training")
+    ranking.add_argument("--rounds", type=int, default=8, help="of the search")
+    cost = benchmark("sst-cost", "a search within a quarter of ARC-I's multiply-adds")
+    for own in ranking, cost:
+        own.add_argument("--seed", type=int, default=0, help="the search's seed")
+    distant = benchmark("long-range", "two-layer searches on a task that convolutions cannot learn")
+    distant.add_argument("--task", choices=["match", "order"], default="match")
+    distant.add_argument("--seeds", type=int, default=5)
+    for own in ranking, cost, distant:
+        own.add_argument("--keep", type=Path, metavar="FOLDER", help="where to keep the runs")
+
+    latency = benchmark("latency", "estimated latencies, against those of delivered models")
+    latency.add_argument("--networks", type=comma_separated, help="each SPACE-LAYERS-WIDTH, as in text-4-32")
+    latency.add_argument("--count", type=int, default=8, help="architectures of each")
+    latency.add_argument("--seed", type=int, default=0)
+
     large = benchmark("large-text", "preparing and training on a generated file as large as Amazon's reviews")
     large.add_argument("--rows", type=int, default=3_600_000)
     large.add_argument("--vectors", default="auto", help="as for archscout train")
