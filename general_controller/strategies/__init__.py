@@ -4,6 +4,7 @@ from general_controller.decisions import DecisionSpace
 from general_controller.strategies.base import Proposal, Strategy
 from general_controller.strategies.bayes import BayesStrategy
 from general_controller.strategies.evolution import EvolutionStrategy
+from general_controller.strategies.features import TooManyOptionsError
 from general_controller.strategies.local import LocalStrategy
 from general_controller.strategies.lstm import LstmStrategy
 from general_controller.strategies.mcts import MctsStrategy
@@ -11,7 +12,7 @@ from general_controller.strategies.options import LstmOptions, Options, lstm_opt
 from general_controller.strategies.random import RandomStrategy
 from general_controller.strategies.smbo import SmboStrategy
 
-__all__ = ["STRATEGIES", "LstmOptions", "Proposal", "Strategy", "lstm_options", "make_strategy"]
+__all__ = ["STRATEGIES", "LstmOptions", "Proposal", "Strategy", "TooManyOptionsError", "lstm_options", "make_strategy"]
 
 STRATEGIES: dict[str, type[Strategy]] = {
     "lstm": LstmStrategy,

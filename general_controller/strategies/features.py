@@ -14,6 +14,10 @@ _MOST_OPTIONS = 1000
 _NUMBER = re.compile(r"-?\d+\.?\d*(e[-+]?\d+)?")
 
 
+class TooManyOptionsError(ValueError):
+    """The space is sound, but needs another strategy. The message is meant for the user."""
+
+
 class _Test(NamedTuple):
     """Whether a gene holds one of some options."""
 
@@ -73,7 +77,7 @@ def _tests(decision: Decision, start: int) -> Iterator[_Test]:
         yield from (_Test(start + bit, (False, True), (kind,), name, (name,)) for bit in range(decision.size))
         return
     if len(options) > _MOST_OPTIONS:
-        raise ValueError(
+        raise TooManyOptionsError(
             f"Decision {name!r} has {len(options):,} options, but bayes and smbo model at most {_MOST_OPTIONS:,}. "
             "Offer fewer, or search with evolution."
         )

@@ -153,6 +153,7 @@ def test_failures_end_it_only_while_nothing_has_succeeded_and_nothing_still_can(
         ({"a": choice({"_name": "b", "c": {"_type": "randint", "_value": [2]}})}, {}, "'a.b.c' has the _type"),
         ({"rate": [1, 2]}, {}, "'rate' must have the form"),
         ({"rate": choice()}, {}, "'rate' must be a list of options"),
+        ({"rate": choice(*range(1001))}, {}, "'rate .* has 1,001 options, .* search with evolution"),
         (SLOPE, {"strategy": "tpe"}, "strategy must be one of lstm"),
         (SLOPE, {"optimize_mode": "max"}, "maximize, minimize, but is 'max'"),
         (SLOPE, {"seed": "x"}, "seed must be"),
