@@ -9,7 +9,7 @@ trialConcurrency: 2
 maxTrialNumber: 30
 nniManagerIp: 127.0.0.1
 tuner:
-  name: TPE  # or Random, or Evolution
+  name: TPE  # or Random, or Evolution with a population_size well below maxTrialNumber
   classArgs: {optimize_mode: maximize}  # TPE would minimise by default
 assessor:
   name: Medianstop
