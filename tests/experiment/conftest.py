@@ -1,4 +1,6 @@
+import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -10,12 +12,15 @@ import psutil
 import pytest
 import yaml
 
+from archscout.experiment.mailbox import Mailbox
 from archscout.experiment.manager import Manager, is_alive
 
 ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
 SMALL = {"network": {"layers": 3, "width": 8}, "round": {"steps": 20, "candidates": 20}}
 # Where either would do, a test searches on images, which have next to nothing to compile.
 IMAGES = {"data": "demo-images", "space": "macro"}
+# Half of an experiment's cost is the imports of its many processes, which make many objects and little garbage.
+QUICK_IMPORTS = "import gc; gc.set_threshold(100_000)"
 
 
 class Lab:
@@ -55,7 +60,21 @@ class Lab:
         self.write_config(**settings)
         command = [sys.executable, "-m", "archscout.cli.original", "--config=config.yml", f"--port={self.port}"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([*command, *arguments], cwd=self.folder, **pipes)
+        return subprocess.Popen([*command, *arguments], cwd=self.folder, preexec_fn=heed_ctrl_c, **pipes)
+
+    @property
+    def mailbox(self):
+        return Mailbox(Path(self.manager.get("experiment")["logDir"]))
+
+    @contextmanager
+    def worker_paused(self, once):
+        """From when that condition holds, so that a short training cannot end before the test has had its turn."""
+        worker = self.wait_until(lambda: self.processes("experiment.worker"))[0]
+        self.wait_until(lambda: once() or not is_alive(worker))
+        assert is_alive(worker), self.mailbox.worker_log.read_text()
+        worker.suspend()
+        yield
+        worker.resume()
 
     def wait_until(self, condition, seconds=240):
         give_up_at = time.monotonic() + seconds
@@ -75,11 +94,19 @@ class Lab:
         return [process for process in ours if holding in " ".join(process.info["cmdline"] or [])]
 
 
+def heed_ctrl_c():
+    """A shell's background job ignores it, and so would the job's children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextmanager
 def lab_in(folder):
     pytest.importorskip("nni", reason="NNI exists for x86-64 only")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(folder))
+        (start_up := folder / "start_up").mkdir()
+        (start_up / "sitecustomize.py").write_text(QUICK_IMPORTS)
+        patch.setenv("PYTHONPATH", str(start_up), prepend=os.pathsep)
         lab = Lab(folder)
         yield lab
         for process in lab.processes():
@@ -90,6 +117,12 @@ def lab_in(folder):
 def lab(tmp_path):
     with lab_in(tmp_path) as lab:
         yield lab
+
+
+@pytest.fixture
+def quick_compiling(monkeypatch):
+    """For a search on texts, which takes far longer to compile than to train for a few steps."""
+    monkeypatch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=0", prepend=" ")
 
 
 @pytest.fixture(scope="module")

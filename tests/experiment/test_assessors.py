@@ -2,11 +2,9 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 
 import filelock
 
-from archscout.experiment.mailbox import Mailbox
 from archscout.runs.folder import Run
 from archscout.runs.rounds import Outcome
 
@@ -24,10 +22,6 @@ class StopsTheFirst(Assessor):
 """
 
 
-def mailbox_of(lab):
-    return Mailbox(Path(lab.manager.get("experiment")["logDir"]))
-
-
 def statuses(lab):
     return [job["status"] for job in sorted(lab.manager.get("trial-jobs"), key=lambda job: job["sequenceId"])]
 
@@ -35,8 +29,11 @@ def statuses(lab):
 def test_an_assessor_stops_a_training_and_the_search_goes_on(lab):
     (lab.folder / "stopping.py").write_text(STOPS_THE_FIRST)
     assessor = {"className": "stopping.StopsTheFirst", "codeDirectory": "."}
-    lab.create(top={"assessor": assessor}, trials=2, round={"passes": 30}, images=True, **STAND_ALONE)
-    mailbox = mailbox_of(lab)
+    top = {"assessor": assessor, "maxTrialNumber": 2, "maxExperimentDuration": "1h"}
+    lab.create(top=top, round={"passes": 2}, images=True, **STAND_ALONE | {"time": "1h"})
+    mailbox = lab.mailbox
+    with lab.worker_paused(once=lambda: mailbox.reports(1)):
+        lab.wait_until(lambda: mailbox.read("due").get("round") != 1)
     first = lab.wait_until(lambda: mailbox.read("outcome") or lab.manager.get("check-status")["errors"])
     assert first == mailbox.read("outcome") | {"round": 1, "stopped": "nni"}  # The worker did not train on.
     assert lab.wait_for_end() == {"status": "DONE", "errors": []}
@@ -46,7 +43,9 @@ def test_an_assessor_stops_a_training_and_the_search_goes_on(lab):
     stopped, whole = run.entries("round")
     assert (stopped["stopped"], stopped["candidates"][0]["score"]) == ("nni", stopped["curve"][-1])
     assert not run.settings.round.stop_early
-    result = run.findings()
+    lab.wait_until(run.result_path.exists, seconds=30)
+    result = json.loads(run.result_path.read_text())
+    assert result["ended_by"] == "maxTrialNumber"
     assert (result["stand_alone_score"], result["stopped_early"], result["failed"]) == (whole["curve"][-1], 1, 0)
     (trial,) = lab.manager.get("export-data")
     assert trial["parameter"]["id"] == whole["id"] == result["architecture_id"]
@@ -58,7 +57,7 @@ def test_an_assessor_stops_a_training_and_the_search_goes_on(lab):
 
 def test_a_failed_architecture_fails_its_trial_and_three_end_the_experiment(lab):
     lab.create(trials=5, **STAND_ALONE)
-    mailbox = mailbox_of(lab)
+    mailbox = lab.mailbox
     lab.wait_until(mailbox.worker_lock.parent.exists)
     with filelock.FileLock(mailbox.worker_lock):  # The test is the worker, which saves compiling.
         for number in 1, 2, 3:

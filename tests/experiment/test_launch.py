@@ -7,8 +7,10 @@ import socket
 import pytest
 
 
+@pytest.mark.usefixtures("quick_compiling")
 def test_a_search_on_texts_outlives_a_killed_worker_delivers_a_model_and_leaves_no_process(lab):
-    later_stages = {"retrain": {"shortlist": 1, "passes": 1, "joint": 1}, "grid": {"rate": 0.01, "dropout": 1}}
+    later_stages = {"retrain": {"shortlist": 1, "random": 0, "passes": 1, "joint": 1}}
+    later_stages["grid"] = {"rate": 0.01, "dropout": 1}
     flags = "--num_epochs=2", "--child_out_filters", "4", "--child_num_layers=1", "--json"
     search = lab.launch(*flags, time=None, until="test", **later_stages)
     lab.wait_until(lambda: lab.processes("experiment.worker"))[0].kill()
@@ -17,13 +19,15 @@ def test_a_search_on_texts_outlives_a_killed_worker_delivers_a_model_and_leaves_
     assert f"http://127.0.0.1:{lab.port}" in err
     assert "Round 2" in err
     result = json.loads(out)
-    assert (result["evaluated"], result["ended_by"]) == (40, "rounds")  # though one layer allows only 8 architectures
+    assert (result["evaluated"], result["ended_by"]) == (2 * 8, "rounds")  # One layer allows only 8 architectures.
     assert result["test_accuracy"] > 2 / 6
     assert lab.processes() == []
 
 
 def test_a_failure_in_training_exits_1_with_its_cause(lab):
-    search = lab.launch("--child_lr_max=1e30", "--child_optim_algo=momentum", images=True)
+    search = lab.launch(
+        "--child_lr_max=1e30", "--child_optim_algo=momentum", images=True, network={"layers": 1, "width": 8}
+    )
     out, err = search.communicate(timeout=300)
     assert (search.returncode, out) == (1, "")
     assert "Training diverged" in err

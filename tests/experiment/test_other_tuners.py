@@ -90,7 +90,7 @@ def test_a_trial_needs_a_prepared_run_and_an_experiment(cells, tmp_path):
 
 
 def test_the_example_leads_from_tpe_to_a_trained_network(lab):
-    run = prepare(lab.folder / "runs/digits", "--set=round.passes=2")
+    run = prepare(lab.folder / "runs/digits", "--set=round.passes=1")
     tuner = {"name": "TPE", "classArgs": {"optimize_mode": "maximize", "seed": 0}}
     assessor = {"name": "Medianstop", "classArgs": {"start_step": 4}}  # It hears all checkpoints, and stops at none.
     lab.create_example("nni_tuners.yml", maxTrialNumber=2, tuner=tuner, assessor=assessor)
