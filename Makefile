@@ -1,9 +1,12 @@
 BIN := .venv/bin
 
-.PHONY: test lint format setup requirements
+.PHONY: test pytest lint format setup requirements
+
+test: lint pytest
 
 # Reordering would leave the few slow tests of NNI for last, with one process idle.
-test: lint
+# They compute nine tenths of the time, so on two cores a third process would gain little.
+pytest: setup
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup

@@ -16,7 +16,9 @@ fi
 wanted=$(cat pyproject.toml requirements*.txt | cksum)
 if [ "$(cat ".venv/$requirements.installed" 2>/dev/null)" != "$wanted" ]; then
     echo "Installing $requirements into .venv. This takes a few minutes, once." >&2
-    .venv/bin/python -m pip install --quiet --disable-pip-version-check -r "$requirements" >&2
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r "$requirements" >&2
+    # pip would compile on one core, and the packages' own tests too. Like pip, pass over a file that does not compile.
+    .venv/bin/python -W ignore -m compileall -qq -j 0 -x 'site-packages/.*/tests/' .venv/lib || true
     # Every requirements file includes requirements.txt.
     echo "$wanted" | tee ".venv/$requirements.installed" >.venv/requirements.txt.installed
 fi
