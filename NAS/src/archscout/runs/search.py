@@ -24,7 +24,7 @@ from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, write_architecture
 from archscout.spaces.space import Space
 from general_controller.decisions import Genes
-from general_controller.strategies import make_strategy
+from general_controller.strategies import TooManyOptionsError, make_strategy
 
 
 class Search:
@@ -38,7 +38,11 @@ class Search:
         settings, costs = run.settings, Costs(run)
         decisions = costs.limited(space.decisions)
         budget = None if settings.evaluator == "shared" else stand_alone_trials(settings)
-        self._strategy = make_strategy(settings.strategy_name, decisions, settings.seed, settings.controller, budget)
+        try:
+            strategy = make_strategy(settings.strategy_name, decisions, settings.seed, settings.controller, budget)
+        except TooManyOptionsError as error:
+            raise UserError(str(error)) from error
+        self._strategy = strategy
         self._standing = Standing()
         if checkpoint := run.load_checkpoint("strategy"):
             self._standing = Standing(**checkpoint[0])
