@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,10 @@ from threadpoolctl import threadpool_limits
 # Test processes fill the cores, where NumPy's own threads would only spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 threadpool_limits(1, "blas")
+
+# Test networks are tiny, so optimising their machine code takes far longer than it saves. Benchmarks run it optimised.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+gc.set_threshold(50_000)  # Tracing makes many objects, and little garbage.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

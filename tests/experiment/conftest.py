@@ -119,12 +119,6 @@ def lab(tmp_path):
         yield lab
 
 
-@pytest.fixture
-def quick_compiling(monkeypatch):
-    """For a search on texts, which takes far longer to compile than to train for a few steps."""
-    monkeypatch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=0", prepend=" ")
-
-
 @pytest.fixture(scope="module")
 def shared_lab(tmp_path_factory):
     """For an experiment that all the tests of a file look at."""

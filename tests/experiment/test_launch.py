@@ -7,7 +7,6 @@ import socket
 import pytest
 
 
-@pytest.mark.usefixtures("quick_compiling")
 def test_a_search_on_texts_outlives_a_killed_worker_delivers_a_model_and_leaves_no_process(lab):
     later_stages = {"retrain": {"shortlist": 1, "random": 0, "passes": 1, "joint": 1}}
     later_stages["grid"] = {"rate": 0.01, "dropout": 1}

@@ -7,7 +7,7 @@ import pytest
 from archscout.runs.folder import Run
 
 
-def test_the_sst_config_runs_to_succeeded_trials(lab, real_data, quick_compiling):
+def test_the_sst_config_runs_to_succeeded_trials(lab, real_data):
     lab.create(source="NAS/config.yml", small={"round": {"steps": 20, "candidates": 5}}, rounds=2)
     assert lab.wait_for_end()["status"] == "DONE"
     assert [trial["status"] for trial in lab.manager.get("trial-jobs")] == ["SUCCEEDED"] * 2

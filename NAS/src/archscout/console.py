@@ -1,6 +1,9 @@
 """The one console for progress and notes. It writes to stderr, which leaves stdout for results."""
 
+import atexit
+import gc
 import os
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -14,6 +17,11 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 
 def load_keras_quietly() -> None:
     """TensorFlow announces oneDNN as it loads, before it reads the setting that silences it."""
+    if "keras" in sys.modules:
+        return
+    # It makes a million objects that last. Looking for garbage among them, now and at exit, takes seconds.
+    collecting = gc.isenabled()
+    gc.disable()
     with Path(os.devnull).open("wb") as nowhere:
         stderr = os.dup(_STDERR)
         os.dup2(nowhere.fileno(), _STDERR)
@@ -22,3 +30,6 @@ def load_keras_quietly() -> None:
         finally:
             os.dup2(stderr, _STDERR)
             os.close(stderr)
+            atexit.register(gc.freeze)
+            if collecting:
+                gc.enable()

@@ -10,6 +10,7 @@ from pathlib import Path
 import filelock
 import psutil
 
+from archscout.console import load_keras_quietly
 from archscout.errors import describe_failure
 from archscout.experiment.mailbox import FINISHING_SECONDS, POLL_SECONDS, Mailbox
 from archscout.experiment.manager import is_alive
@@ -33,6 +34,7 @@ def main(mailbox: Mailbox, manager: psutil.Process) -> None:
 
 def _play_rounds(mailbox: Mailbox) -> None:
     # Slow, so these wait until the lock is held and the watch is on.
+    load_keras_quietly()
     from archscout.runs.modalities import open_workshop
     from archscout.runs.pipeline import run_later_stages
     from archscout.runs.player import open_player
