@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
 
+from archscout.runs.folder import resume_command
 from archscout.spaces.own import space_option
 
 _VERDICTS = {
@@ -55,7 +56,7 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
         print(f"Note: {note}")
     print(f"Run folder: {result['run']} ({result['seconds']:.0f} s)")
     if result["stage"] != "test":
-        resume = f"archscout resume {shlex.quote(result['run'])}{space_option(result['space'])}"
+        resume = resume_command(result["run"], result["space"])
         print(f"The last stage was {result['stage']}. Go on with: {resume}")
 
 

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from archscout.console import load_keras_quietly
 from archscout.errors import SearchError, UserError, describe_failure, rebuild_failure
 from archscout.experiment.loopback import PUBLIC
 from archscout.experiment.mailbox import FINISHING_SECONDS, Mailbox
 from archscout.experiment.manager import Manager, manager_process, open_addresses
 from archscout.experiment.parameters import Axes
-from archscout.runs.folder import Run, save_arrays
+from archscout.runs.folder import Run, resume_command, save_arrays
 from archscout.runs.opening import open_run
 from archscout.runs.rounds import Outcome, Progress, Round
 from archscout.runs.settings import make_settings
@@ -126,7 +127,8 @@ class SearchTuner(ControllerTuner):
         self._mailbox.post("run", path=str(self._run.path))
         self._mailbox.withdraw("failure")
 
-        from archscout.runs.modalities import search_space  # These import TensorFlow.
+        load_keras_quietly()
+        from archscout.runs.modalities import search_space
         from archscout.runs.search import Search
 
         space = search_space(self._run)
@@ -163,7 +165,8 @@ class SearchTuner(ControllerTuner):
             self._post(search.rounds + 1, search.best, seconds=time.time() - search.started)
             return
         if run.stages_left():
-            run.note(f"NNI's {nni_limit} left no trial to train a model. Go on with: archscout resume {run.path}")
+            resume = resume_command(run.path, run.settings.space)
+            run.note(f"NNI's {nni_limit} left no trial to train a model. Go on with: {resume}")
         self._mailbox.withdraw("due")
         run.conclude(search.started)
         self._manager.start_no_more_trials()

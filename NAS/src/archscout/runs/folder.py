@@ -1,6 +1,7 @@
 """The run folder: where each thing lies, and what the run has found so far."""
 
 import json
+import shlex
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from archscout.files import replacing, write_json, write_text
 from archscout.runs.journal import Entry, Journal
 from archscout.runs.settings import Settings, Stage, make_settings
 from archscout.runs.settings_file import read_settings_file
+from archscout.spaces.own import space_option
 
 FORMAT_VERSION = 1
 
@@ -112,6 +114,10 @@ class Run:
 
     def load_checkpoint(self, name: str) -> tuple[dict[str, Any], dict[str, Any]] | None:
         return load_arrays(self.path / "checkpoint" / f"{name}.npz")
+
+
+def resume_command(run: Path | str, space: str) -> str:
+    return f"archscout resume {shlex.quote(str(run))}{space_option(space)}"
 
 
 def check_unused(out: Path | None) -> None:

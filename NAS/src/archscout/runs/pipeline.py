@@ -4,7 +4,6 @@ The same function runs in-process and inside NNI's worker.
 """
 
 import math
-import shlex
 import time
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -14,6 +13,7 @@ from archscout.errors import UserError
 from archscout.runs.budget import Budget, TrainingPlan, plan_training
 from archscout.runs.candidates import Candidate, Origin, Trained, first_architectures, random_architectures
 from archscout.runs.evidence import against_random, with_controls
+from archscout.runs.folder import resume_command
 from archscout.runs.front import front_of, keep_point
 from archscout.runs.limits import Limits
 from archscout.runs.modalities import search_space
@@ -24,7 +24,6 @@ from archscout.runs.testing import score_on_test
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import is_published, write_architecture
-from archscout.spaces.own import space_option
 
 _GRID_SHARE = 0.45  # of the time for selection, at most
 # Members that are each this short of time still gain more from one another than they lose.
@@ -93,8 +92,8 @@ class _Pipeline:
 
     def refit(self) -> dict[str, Any]:
         if self._budget.left < 0:
-            run = shlex.quote(str(self._shop.run.path)) + space_option(self._settings.space)
-            raise UserError(f"The time ran out before a model was made. Go on with: archscout resume {run} --time 5m")
+            resume = resume_command(self._shop.run.path, self._settings.space)
+            raise UserError(f"The time ran out before a model was made. Go on with: {resume} --time 5m")
         members = self._members()
         deadline = self._budget.end - self._test_seconds(members[0].candidate, len(members))
         return refit(self._shop, self._limits, members, self._ngrams, deadline)
