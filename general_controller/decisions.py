@@ -150,8 +150,12 @@ class DecisionSpace:
             raise ArchitectureError("The architecture breaks the space's rule for valid architectures.")
         return genes
 
+    def keeps_the_rule(self, genes: Genes) -> bool:
+        """Whatever the budget. Only such genes make a network, and so have a cost."""
+        return self._valid is None or self._valid(self.choices(genes))
+
     def is_valid(self, genes: Genes) -> bool:
-        return self._keeps_the_rule(genes) and (self.excess is None or bool(self.excess(genes[None])[0] <= 0))
+        return self.keeps_the_rule(genes) and (self.excess is None or bool(self.excess(genes[None])[0] <= 0))
 
     def architecture_id(self, genes: Genes) -> str:
         """A short name that is the same in every process, and for all genes that describe one network."""
@@ -186,7 +190,7 @@ class DecisionSpace:
     def repaired(self, drawn: Genes, rng: np.random.Generator) -> tuple[Genes, NDArray[np.float64]]:
         """Each row tries every change of one gene in an order of its own, and keeps those that help, until it fits.
 
-        Gives the rows, and how far each is still over the budget.
+        The rows must keep the rule. Gives them, and how far each is still over the budget.
         """
         assert self.excess
         rows, over = drawn.copy(), np.array(self.excess(drawn), np.float64)
@@ -199,16 +203,13 @@ class DecisionSpace:
             changed = rows[trying]
             changed[np.arange(len(trying)), places[moves[trying]]] = options[moves[trying]]
             if self._valid:
-                allowed = np.array(list(map(self._keeps_the_rule, changed)), bool)
+                allowed = np.array(list(map(self.keeps_the_rule, changed)), bool)
                 trying, changed = trying[allowed], changed[allowed]
             if len(trying):
                 now = self.excess(changed)
                 helps = now < over[trying]
                 rows[trying[helps]], over[trying[helps]] = changed[helps], now[helps]
         return rows, over
-
-    def _keeps_the_rule(self, genes: Genes) -> bool:
-        return self._valid is None or self._valid(self.choices(genes))
 
     def _draw_by_the_rule(self, count: int, draw: Callable[[int], Genes]) -> Genes:
         if self._valid is None or count == 0:
@@ -217,7 +218,7 @@ class DecisionSpace:
         rejected_in_a_row = 0
         while len(kept) < count:
             for genes in draw(max(count - len(kept), 64)):
-                if self._keeps_the_rule(genes):
+                if self.keeps_the_rule(genes):
                     kept.append(genes)
                     rejected_in_a_row = 0
                 else:

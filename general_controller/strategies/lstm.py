@@ -45,7 +45,7 @@ class LstmStrategy(Strategy):
             return greedy
         rng = self._side_rng()
         draws = np.concatenate([self._draw_valid(1, rng), self.policy.draw(_FAVOURITE_DRAWS, rng)])
-        if self.space.excess:
+        if self.space.excess and self.space.keeps_the_rule(greedy):
             repaired, _ = self.space.repaired(np.tile(greedy, (_REPAIRS_OF_THE_FAVOURITE, 1)), rng)
             draws = np.concatenate([draws, repaired])
         likeliest = draws[np.argsort(-self.policy.follow(draws).log_probability(), kind="stable")]

@@ -112,6 +112,18 @@ def test_it_learns_to_keep_within_a_budget_that_its_reward_says_nothing_of():
     assert share_within() > 0.3
 
 
+def test_the_favourite_is_found_without_pricing_what_breaks_the_rule():
+    plain = flat_space(4, "abc")
+    likeliest = plain.choices(make_strategy("lstm", plain, 0).favourite())
+
+    def excess(rows):
+        assert likeliest not in map(plain.choices, rows), "It makes no network, so it has no cost."
+        return rows.sum(axis=1) - 4.0
+
+    space = flat_space(4, "abc", valid=lambda choices: choices != likeliest).within(excess)
+    assert space.is_valid(make_strategy("lstm", space, 0).favourite())
+
+
 def test_a_small_budget_shrinks_the_batch_unless_options_are_given():
     def options(**given):
         return make_strategy("lstm", layered_space(2), 0, **given).options
