@@ -142,6 +142,11 @@ def test_a_size_limit_leaves_a_light_cell_its_width_and_adds_passes(many, tmp_pa
     assert limited.settings.retrain.passes > free.settings.retrain.passes
 
 
+def test_a_tight_budget_lowers_the_one_width_of_a_search_with_a_weight_on_cost(tmp_path):
+    shop = open_workshop(*opened(tmp_path, max_parameters="20k", cost={"weight": 0.5}))
+    assert shop.costs.of(read_architecture("resnet").genes).parameters <= 20_000
+
+
 def test_digits_are_not_flipped_whether_named_or_ones_own(tmp_path):
     from sklearn.datasets import load_digits
 

@@ -63,7 +63,7 @@ def suit(
         "images": suited_images(given, data, shape, passes),
         "retrain": {
             "passes": round(passes * (_SPARE_PASSES if given.seconds else 1), 1),
-            "equal_cost": width_is_open and not architectures and not given.cost.weight,
+            "equal_cost": width_is_open and _at_equal_cost(given, architectures),
             **({} if given.seconds else {"shortlist": _UNTIMED_SHORTLIST, "joint": 1}),
         },
     }
@@ -111,6 +111,12 @@ def _flips(given: Settings, data: SearchData) -> bool:
     return mirroring_is_safe(data) if data.mirrorable is None else data.mirrorable
 
 
+def _at_equal_cost(settings: Settings, given: Sequence[Architecture]) -> bool:
+    """Whether the shortlist gives each architecture a width of its own, if the user has set none."""
+    is_set = "equal_cost" in settings.retrain.model_fields_set
+    return not given and (settings.retrain.equal_cost if is_set else not settings.cost.weight)
+
+
 def _width_and_passes(sizing: Sizing, given: Sequence[Architecture], count: int, side: float) -> tuple[int, float]:
     """More time goes partly to a wider network, and partly to more passes."""
     settings = sizing.settings
@@ -128,8 +134,8 @@ def _width_and_passes(sizing: Sizing, given: Sequence[Architecture], count: int,
     limited = min(sizing.within_limits(each, width, len(sized)) for each in sized)
     if limited < width:  # The time that a limit saves goes to more passes.
         passes = float(np.clip(seconds / fmean(sizing.seconds(each, limited) for each in sized), passes, _MOST_PASSES))
-    # A search holds each candidate to the limits by itself, as others may fit where the usual one does not.
-    return limited if given else width, passes
+    # At equal cost each candidate is held to the limits by itself, as others may fit where the usual one does not.
+    return width if _at_equal_cost(settings, given) else limited, passes
 
 
 def _rounds(sizing: Sizing, images: ImageSet) -> dict[str, Any]:
