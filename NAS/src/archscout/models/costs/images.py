@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from archscout.models.costs import Pricing
-from archscout.models.costs.table import latency_table
+from archscout.models.costs.table import Bill, latency_table
 from archscout.models.costs.timing import Probe
 from archscout.models.costs.unit_probes import call_probe, unit_probe
 from archscout.models.costs.unit_sizes import standard_parts
@@ -24,12 +23,6 @@ from general_controller.decisions import Genes
 _REMEMBERED_ROWS = 4096
 
 
-class _Bill(NamedTuple):
-    parameters: int
-    multiply_adds: int
-    timed: dict[str, float]  # how often each entry of the latency table occurs
-
-
 class ImagePricing(Pricing):
     """For one image of this height, width and channels, without the auxiliary head."""
 
@@ -40,13 +33,11 @@ class ImagePricing(Pricing):
 
     def _measure(self, name: str, rows: Genes) -> NDArray[np.float64]:
         bills = [self._bill(tuple(row)) for row in rows.tolist()]
-        return np.array([self._latency(bill) if name == "latency_ms" else getattr(bill, name) for bill in bills], float)
+        if name == "latency_ms":
+            return np.array([bill.milliseconds(self._table, self._probes) for bill in bills])
+        return np.array([getattr(bill, name) for bill in bills], float)
 
-    def _latency(self, bill: _Bill) -> float:
-        milliseconds = self._table.milliseconds({name: self._probes[name] for name in bill.timed})
-        return sum(count * milliseconds[name] for name, count in bill.timed.items())
-
-    def _bill_for(self, row: tuple[int, ...]) -> _Bill:
+    def _bill_for(self, row: tuple[int, ...]) -> Bill:
         program = self._space.program(np.array(row, np.int32)).for_prediction
         standardisation = standard_parts(Norm(), [program.source.shape])
         steps = (standard_parts(step.made_by, shapes_into(step)) for step in steps_that_take_time(program))
@@ -54,7 +45,7 @@ class ImagePricing(Pricing):
         for sized, count in chain(standardisation, *steps):
             timed[sized.name] += count
             self._probes.setdefault(sized.name, partial(unit_probe, sized))
-        return _Bill(program.parameters, program.multiply_adds, timed)
+        return Bill(program.parameters, program.multiply_adds, timed)
 
 
 def steps_that_take_time(program: Program) -> Iterator[Symbol]:

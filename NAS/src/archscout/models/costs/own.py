@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
-from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from archscout.data.fingerprint import file_digest, fingerprint
 from archscout.errors import UserError
 from archscout.models.costs import Pricing
-from archscout.models.costs.table import latency_table
+from archscout.models.costs.table import Bill, latency_table
 from archscout.models.costs.timing import Probe
 from archscout.models.runtime import open_session
 from archscout.networks.annotations import Tensor
@@ -28,12 +27,6 @@ from general_controller.decisions import Genes
 _REMEMBERED_ROWS = 4096
 # A kind of layer is timed once for each power of this in its size, and its time is taken as linear in between.
 _SIZE_STEP = 4
-
-
-class _Bill(NamedTuple):
-    parameters: int
-    multiply_adds: int
-    timed: dict[str, float]  # how often each entry of the latency table occurs
 
 
 class OwnPricing(Pricing):
@@ -51,19 +44,16 @@ class OwnPricing(Pricing):
         self._table.milliseconds({name: self._probes[name] for name, _ in map(self._entry, self._space.calls)})
 
     def _measure(self, name: str, rows: Genes) -> NDArray[np.float64]:
-        bills = [self._bill_if_valid(row) for row in rows]
+        bills = [self._bill(tuple(row)) for row in rows.tolist()]
         if name == "latency_ms":
-            return np.array([self._scale * self._sum_of_times(bill) if bill else math.inf for bill in bills])
-        return np.array([max(getattr(bill, name), 1) if bill else math.inf for bill in bills], float)
+            return np.array([self._scale * bill.milliseconds(self._table, self._probes) for bill in bills])
+        return np.array([max(getattr(bill, name), 1) for bill in bills], float)
 
-    def _bill_if_valid(self, row: Genes) -> _Bill | None:
-        return self._bill(tuple(row.tolist())) if self._space.decisions.is_valid(row) else None
-
-    def _bill_for(self, network: Network) -> _Bill:
+    def _bill_for(self, network: Network) -> Bill:
         timed = defaultdict[str, float](float)
         for name, count in map(self._entry, network.calls):
             timed[name] += count
-        return _Bill(network.parameters, network.multiply_adds, timed)
+        return Bill(network.parameters, network.multiply_adds, timed)
 
     def _entry(self, call: Call) -> tuple[str, float]:
         """The name of the table's entry for the call, and how many times that the call takes."""
@@ -72,10 +62,6 @@ class OwnPricing(Pricing):
         name, count = f"own {fingerprint(call.kind, call.stock or self._code)} {power}", size / _SIZE_STEP**power
         self._probes.setdefault(name, partial(self._call_probe, call, 1 / count))
         return name, count
-
-    def _sum_of_times(self, bill: _Bill) -> float:
-        milliseconds = self._table.milliseconds({name: self._probes[name] for name in bill.timed})
-        return sum(count * milliseconds[name] for name, count in bill.timed.items())
 
     @cached_property
     def _scale(self) -> float:
@@ -87,7 +73,8 @@ class OwnPricing(Pricing):
 
         name = f"own {fingerprint(network.digest, self._code)}"
         whole = partial(self._probe, "network", [network.graph.inputs], network.weights, logits)
-        return self._table.milliseconds({name: whole})[name] / self._sum_of_times(self._bill_for(network))
+        measured = self._table.milliseconds({name: whole})[name]
+        return measured / self._bill_for(network).milliseconds(self._table, self._probes)
 
     def _call_probe(self, call: Call, factor: float) -> Probe:
         def outputs(*inputs: Tensor) -> list[Tensor]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from archscout.data.downloads import cache_folder
 from archscout.data.fingerprint import fingerprint
@@ -58,6 +59,18 @@ class LatencyTable:
             with self._path.open("ab", buffering=0) as file:
                 # The break comes first, to close a line that a crash left unfinished.
                 file.write(f"\n{json.dumps(times)}".encode())
+
+
+class Bill(NamedTuple):
+    """A network's counts, and what its latency is the sum of."""
+
+    parameters: int
+    multiply_adds: int
+    timed: dict[str, float]  # how often each entry of the table occurs
+
+    def milliseconds(self, table: LatencyTable, probes: Mapping[str, Callable[[], Probe]]) -> float:
+        each = table.milliseconds({name: probes[name] for name in self.timed})
+        return sum(count * each[name] for name, count in self.timed.items())
 
 
 def latency_table() -> LatencyTable:
