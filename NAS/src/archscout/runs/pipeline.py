@@ -3,14 +3,13 @@
 The same function runs in-process and inside NNI's worker.
 """
 
-import math
 import time
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from archscout.errors import UserError
-from archscout.runs.budget import Budget, TrainingPlan, plan_training
+from archscout.runs.budget import Budget
 from archscout.runs.candidates import Candidate, Origin, Trained, first_architectures, random_architectures
 from archscout.runs.evidence import against_random, with_controls
 from archscout.runs.folder import resume_command
@@ -18,6 +17,7 @@ from archscout.runs.front import front_of, keep_point
 from archscout.runs.limits import Limits
 from archscout.runs.modalities import search_space
 from archscout.runs.refit import refit
+from archscout.runs.schedule import Schedule
 from archscout.runs.selection import Selection
 from archscout.runs.settings import Stage
 from archscout.runs.testing import score_on_test
@@ -25,13 +25,6 @@ from archscout.runs.workshop import Workshop
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import is_published, write_architecture
 
-_GRID_SHARE = 0.45  # of the time for selection, at most
-# Members that are each this short of time still gain more from one another than they lose.
-_SQUEEZE = 0.8
-_FOLDING_SECONDS = 1.0
-# Selection shortens its trainings rather than make fewer than this many, or than the comparison with random needs.
-_FEWEST_TRAININGS = 4
-_MOST_OVERHEAD_SHARE = 0.15  # of the time that is left. A run that short does without the comparison.
 _DRAWS_FOR_EACH_CONTROL = 10  # some are repeats, or over a limit
 _WINNERS = {"built-in": "the built-in {}", "random": "the randomly drawn {}"}
 
@@ -48,7 +41,7 @@ class _Pipeline:
     """A method for each stage, which gives what the stage found."""
 
     def __init__(self, shop: Workshop, stages: Sequence[Stage], budget: Budget) -> None:
-        self._shop, self._settings, self._stages, self._budget = shop, shop.settings, stages, budget
+        self._shop, self._settings, self._budget = shop, shop.settings, budget
         # The linear models come first, so that the networks' time is planned with theirs known.
         self._baseline = shop.baseline(budget.for_a_linear_model) if "test" in stages else None
         self._ngrams = shop.linear_path(budget.for_a_linear_model) if stages[0] != "test" else None
@@ -56,12 +49,21 @@ class _Pipeline:
         self._selection = Selection(shop, self._limits)
         self._given = len(self._settings.architectures or ())
         self._architectures = first_architectures(shop.run)
+        self._schedule = Schedule(
+            shop,
+            self._selection,
+            stages,
+            budget,
+            baseline=self._baseline,
+            linear_seconds=self._ngrams.refit_seconds if self._ngrams else 0.0,
+            built_in=sum(map(is_published, self._architectures)),
+        )
 
     def shortlist(self) -> dict[str, Any]:
         if self._given:
             given = [self._candidate(*named, "given") for named in self._architectures.items()]
             self._limits.check(given)
-            self._selection.train_all(given, *self._passes_and_deadline(given[0]))
+            self._selection.train_all(given, *self._schedule.shortlist(given[0]))
             return self._about_the_best() | {"shortlisted": len(given)}
         retrain, run, selection = self._settings.retrain, self._shop.run, self._selection
         found = (
@@ -71,7 +73,7 @@ class _Pipeline:
         first = next(found)
         admitted = islice(self._limits.admitted(chain([first], found)), retrain.shortlist)
         candidates = with_controls(admitted, self._limits.admitted(self._drawn(), or_closest=False), retrain.controls)
-        selection.shortlist(candidates, *self._passes_and_deadline(first), self._trainings(first))
+        selection.shortlist(candidates, *self._schedule.shortlist(first), self._schedule.trainings(first))
         if (shortlisted := len(run.entries("trained"))) == 1 and min(retrain.shortlist, len(self._architectures)) > 1:
             run.note("Only one architecture was trained from scratch, so none was compared with it.")
         if (winner := selection.ranked[0].candidate).origin in _WINNERS:
@@ -82,7 +84,7 @@ class _Pipeline:
 
     def grid(self) -> dict[str, Any]:
         leaders = self._selection.best_of_each if self._given else self._selection.ranked[:1]
-        _, deadline = self._plan(leaders[0].candidate)
+        deadline = self._schedule.grid_deadline(leaders[0].candidate)
         tried = sum(
             self._selection.grid(leader, time.time() + (deadline - time.time()) / (len(leaders) - index))
             for index, leader in enumerate(leaders)
@@ -95,7 +97,7 @@ class _Pipeline:
             resume = resume_command(self._shop.run.path, self._settings.space)
             raise UserError(f"The time ran out before a model was made. Go on with: {resume} --time 5m")
         members = self._members()
-        deadline = self._budget.end - self._test_seconds(members[0].candidate, len(members))
+        deadline = self._schedule.refit_deadline([member.candidate for member in members])
         return refit(self._shop, self._limits, members, self._ngrams, deadline)
 
     def test(self) -> dict[str, Any]:
@@ -148,64 +150,6 @@ class _Pipeline:
             if len(members) == self._settings.retrain.joint:
                 break
             joined = [member.candidate for member in (*members, other)]
-            seconds = _SQUEEZE * sum(map(self._refit_seconds, joined)) + self._closing_seconds(joined)
-            if seconds <= self._budget.left and self._limits.allow(joined):
+            if self._schedule.has_time_for(joined) and self._limits.allow(joined):
                 members.append(other)
         return members
-
-    def _passes_and_deadline(self, typical: Candidate) -> tuple[float, float]:
-        """Of the shortlist. The grid gets its time only from what the trainings that are needed leave."""
-        plan, deadline = self._plan(typical)
-        passes = self._settings.retrain.passes * plan.selection_share_of_passes
-        if "grid" not in self._stages or math.isinf(deadline):
-            return passes, deadline
-        left, compiling = deadline - time.time(), self._shop.compiling_seconds(typical)
-        each = self._selection.seconds_for(typical, passes)
-        whole_grid = (self._settings.grid.points - 1) * max(self._given, 1) * each
-        spare = math.inf if self._given else left - compiling - self._trainings(typical) * (each - compiling)
-        return passes, deadline - max(0.0, min(whole_grid, _GRID_SHARE * left, spare))
-
-    def _trainings(self, typical: Candidate) -> int:
-        """How many the shortlist should have time for."""
-        if self._given:
-            return self._given
-        retrain = self._settings.retrain
-        for_evidence = 2 * retrain.controls + sum(map(is_published, self._architectures))
-        overhead = self._selection.overhead(typical) - self._shop.compiling_seconds(typical)
-        affordable = for_evidence * overhead <= _MOST_OVERHEAD_SHARE * self._budget.left
-        return min(max(_FEWEST_TRAININGS, for_evidence if affordable else 0), retrain.shortlist + retrain.controls)
-
-    def _plan(self, typical: Candidate) -> tuple[TrainingPlan, float]:
-        """How to split the time for training, and when selection has to end."""
-        retrain, share = self._settings.retrain, self._settings.shares.refit
-        counts = range(self._given or 1, (self._given or retrain.joint) + 1)
-        one_training = self._shop.training_seconds(typical, self._shop.prepared.train, retrain.passes)
-        one_refit = self._refit_seconds(typical) if "refit" in self._stages else 0.0
-        compiling, trainings = self._shop.compiling_seconds(typical), self._trainings(typical)
-        overheads = trainings * (self._selection.overhead(typical) - compiling)
-        seconds = self._budget.left - compiling - overheads
-        members = plan_training(seconds, one_training, one_refit, counts, trainings, share).members
-        closing = self._closing_seconds([typical] * members)
-        plan = plan_training(seconds - closing, one_training, one_refit, counts, trainings, share)
-        return plan, self._budget.end - closing - plan.refit_seconds
-
-    def _refit_seconds(self, candidate: Candidate) -> float:
-        """In all runs. Without a refit, the first run delivers the network that was validated."""
-        retrain, prepared, runs = self._settings.retrain, self._shop.prepared, self._settings.runs
-        examples, trainings = (prepared.refit, runs) if retrain.refit else (prepared.train, runs - 1)
-        return trainings * (self._shop.training_seconds(candidate, examples, retrain.passes) + _FOLDING_SECONDS)
-
-    def _closing_seconds(self, members: list[Candidate]) -> float:
-        """All that follows the networks' training."""
-        if "refit" not in self._stages:
-            return 0.0
-        delivery = self._settings.runs * self._shop.delivery_seconds(members)
-        linear = self._ngrams.refit_seconds if self._ngrams else 0
-        return delivery + linear + self._test_seconds(members[0], len(members))
-
-    def _test_seconds(self, typical: Candidate, members: int) -> float:
-        if self._baseline is None:
-            return 0.0
-        data = self._shop.data
-        ours = self._settings.runs * members * self._shop.scoring_seconds(typical, data.test_examples)
-        return min(ours + self._baseline.seconds_per_size * data.test_size, self._budget.for_the_test)
