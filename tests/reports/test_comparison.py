@@ -63,7 +63,7 @@ def test_a_strategy_that_sees_validation_is_judged_on_test(tmp_path):
 
 
 def test_every_strategy_ends_with_the_table(macro, capsys, tmp_path):
-    main(["compare", macro, "--trials", "1000", "--seeds", "2", "--plot", "none", "--json"])
+    main(["compare", macro, "--trials", "1000", "--seeds", "2", "--sees", "Test", "--plot", "None", "--json"])
     printed = capsys.readouterr()
     results = json.loads(printed.out)
     assert list(results) == list(STRATEGIES)
@@ -87,6 +87,7 @@ def test_people_get_a_verdict_and_a_plot_that_overwrites_nothing(tmp_path, capsy
     printed = capsys.readouterr()
     rows = {words[0]: words for words in map(str.split, printed.out.splitlines()) if words}
     assert (rows["bayes"][-1], rows["random"][2]) == ("yes", "±")
+    assert "too uncertain to rely on" in printed.out
     assert "Plot: regret-2.png" in printed.err
     assert earlier.read_text() == "mine"
     assert earlier.with_name("regret-2.png").read_bytes().startswith(b"\x89PNG")

@@ -9,6 +9,8 @@ from rich.table import Table
 import archscout
 from archscout.cli.options import AsJson
 
+_ENOUGH_SEEDS = 20
+
 
 def compare(
     table: str,
@@ -50,7 +52,8 @@ def compare(
         A .png or .svg file, a folder, or none. The default is a new regret.png in the working folder.
     """
     options: dict[str, Any] = {"trials": trials, "seeds": seeds, "seed": seed, "dataset": dataset, "epochs": epochs}
-    results = archscout.compare(table, strategies, sees=sees, plot=None if plot == "none" else plot, **options)
+    options |= {"sees": sees, "plot": None if plot.lower() == "none" else plot}
+    results = archscout.compare(table, strategies, **options)
     if as_json:
         print(json.dumps(results))
     else:
@@ -74,6 +77,8 @@ def _print_comparison(results: dict[str, dict[str, Any]]) -> None:
     Console(markup=False, highlight=False).print(table)
     print(f"\nRegret is the points of test accuracy below the table's best, {100 * first['best_accuracy']:.2f}%.")
     print(f"± is one standard error. To beat random, a lead must be more than {CLEAR_LEAD} of them.")
+    if first["seeds"] < _ENOUGH_SEEDS:
+        print(f"With fewer than {_ENOUGH_SEEDS} seeds the errors are too uncertain to rely on. Raise --seeds.")
 
 
 def _with_error(figures: dict[str, Any], key: str) -> str:

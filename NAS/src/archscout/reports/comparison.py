@@ -38,7 +38,7 @@ def compare(
     _check_range("--seed", seed, 0, _LAST_SEED)
     place = None if plot is None else plot_place(plot)
     loaded = load_table(table, dataset, epochs)
-    sees = loaded.sight(sees)
+    sees = loaded.sight(sees and sees.lower())
     if len(loaded) < loaded.benchmark.architectures:
         console.print(
             f"Note: the table holds {len(loaded):,} of {loaded.benchmark.architectures:,} architectures. "
