@@ -86,6 +86,17 @@ def test_the_weak_are_dropped_early_and_the_rest_are_ranked_on_validation(tmp_pa
     assert [shares[each.candidate] for each in selection.ranked] == [0.9, 0.86, 0.8, 0.7]
 
 
+def test_a_weight_on_cost_lets_the_cheap_win_and_is_named_as_the_measure(tmp_path):
+    cheap, dear = CANDIDATES[0], CANDIDATES[3]
+    found = []
+    for weight in 0, 20:
+        run = keyword_run(tmp_path / str(weight), {"cost.weight": weight})
+        _, selection = selecting(run, {cheap: 0.8, dear: 0.9}.get)
+        selection.shortlist([cheap, dear], PASSES, math.inf)
+        found.append((selection.ranked[0].candidate, selection.measure))
+    assert found == [(dear, "log loss"), (cheap, "accuracy less the penalty for cost")]
+
+
 def test_given_architectures_are_never_dropped_and_keep_their_order(tmp_path):
     shares = dict(zip(CANDIDATES, (0.8, 0.9, 0.7, 0.4), strict=False))
     _, selection = selecting(keyword_run(tmp_path), shares.get)

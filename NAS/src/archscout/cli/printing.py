@@ -67,7 +67,7 @@ def _print_evidence(evidence: dict[str, Any]) -> None:
         for name in ("searched", "random")
         if (group := evidence[name])["architectures"]
     ]
-    chance = f" (p = {evidence['p_value']:.2g})" if evidence["p_value"] else ""
+    chance = f" (p = {evidence['p_value']:.2g}, by {evidence['measure']})" if evidence["p_value"] else ""
     print(f"{_VERDICTS[evidence['verdict']]}{chance}.")
     if len(groups) > 1:
         print(f"Trained alike and scored on validation, {' and '.join(groups)}.")
@@ -77,7 +77,8 @@ def _print_front(result: dict[str, Any]) -> None:
     if len(front := result.get("trained_front") or result["front"]) < 2:
         return
     score = next(key for key in _SCORES if key in front[0])
-    table = Table("Accuracy-cost front", _SCORES[score], "parameters", "multiply-adds", "ms", box=None, pad_edge=False)
+    headings = "Accuracy-cost front", _SCORES[score], "parameters", "multiply-adds", "estimated ms"
+    table = Table(*headings, box=None, pad_edge=False)
     for point in front:
         counts = (f"{point[name]:,}" for name in ("parameters", "multiply_adds"))
         table.add_row(point["folder"], f"{point[score]:.3f}", *counts, f"{point['latency_ms']:.2g}")

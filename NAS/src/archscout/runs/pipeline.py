@@ -79,7 +79,7 @@ class _Pipeline:
         if (winner := selection.ranked[0].candidate).origin in _WINNERS:
             name = _WINNERS[winner.origin].format(winner.name)
             run.note(f"Trained alike, {name} did better than what the search found, and is kept.")
-        evidence = against_random(selection.trained, retrain.controls, selection.merit)
+        evidence = against_random(selection.trained, retrain.controls, selection.merit) | {"measure": selection.measure}
         return self._about_the_best() | {"shortlisted": shortlisted, "against_random": evidence}
 
     def grid(self) -> dict[str, Any]:

@@ -45,6 +45,11 @@ class Selection:
         """Higher is better."""
         return self._merit(trained.candidate, trained.scores)
 
+    @property
+    def measure(self) -> str:
+        """What the merit goes by, for people."""
+        return f"{self._settings.metric} less the penalty for cost" if self._settings.cost.weight else "log loss"
+
     def seconds_for(self, candidate: Candidate, passes: float) -> float:
         shop = self._shop
         return shop.training_seconds(candidate, shop.prepared.train, passes) + self.overhead(candidate)
