@@ -142,7 +142,7 @@ def test_random_architectures_are_trained_alike_and_the_verdict_is_printed(whole
         assert evidence[side]["architectures"] == [entry["name"] for entry in entries]
         assert evidence[side]["validation_loss"] == pytest.approx(np.mean(losses[side]))
     assert (evidence["verdict"] == "better") == (max(losses["searched"]) < min(losses["random"]))
-    assert re.search("The search (beat|did not beat|did worse than) random architectures", whole.out)
+    assert re.search("The search (beat|did not beat|did worse than) random architectures.*by log loss", whole.out)
 
 
 def test_a_point_of_the_front_is_opened_for_training_at_its_own_width(whole, tmp_path):
@@ -153,6 +153,13 @@ def test_a_point_of_the_front_is_opened_for_training_at_its_own_width(whole, tmp
     assert run.settings.grid.width == (point["width"],) == (16,)
     assert Costs(run).of(architecture.genes).multiply_adds == point["multiply_adds"]
     assert point["multiply_adds"] == min(entry["multiply_adds"] for entry in whole.run.entries("trained"))
+
+
+def test_points_of_different_widths_are_not_joined_at_the_first_ones(whole, tmp_path):
+    point = whole.run.path / whole.result["trained_front"][0]["folder"]
+    other = shutil.copytree(point, tmp_path / "front" / point.name.replace("-16", "-8"))
+    with pytest.raises(UserError, match=r"these points have 8 and 16\. Choose one with --width"):
+        archscout.train(whole.run.settings.data, arch=[point, other], out=tmp_path / "run")
 
 
 def test_the_model_folder_obeys_the_size_limit(whole):

@@ -119,7 +119,14 @@ def _space_for(given: Settings, architectures: dict[str, Architecture]) -> str:
 def _sizes_in_their_runs(settings: Settings) -> dict[str, Any]:
     """A notation does not say how many cells were stacked, or how wide a point of a front is. Its run does."""
     folders = (Path(name) for name in settings.architectures or () if is_a_path(name, Path()))
-    for run, width in map(origin_of, folders):
+    origins = list(map(origin_of, folders))
+    widths = sorted({width for _, width in origins if width})
+    if len(widths) > 1 and "width" not in settings.grid.model_fields_set | settings.network.model_fields_set:
+        raise UserError(
+            f"Joined networks have one width, but these points have {' and '.join(map(str, widths))}. "
+            "Choose one with --width, or train them apart."
+        )
+    for run, width in origins:
         if run.exists() and not is_own(settings.space):
             stored = run.settings.in_use()["network"] if run.settings.kind == "images" else {}
             sizes = {name: stored[name] for name in ("layers", "form") if name in stored}
