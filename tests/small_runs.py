@@ -28,9 +28,9 @@ def outcome_of(plan, scores, contender_scores, top, front_scores=()):
     return Outcome(plan.number, len(plan.training), 1.0, 1.0, 1.0, scores, front_scores, contender_scores, top)
 
 
-def search_without_training(run, score):
+def search_without_training(run, score, space=None):
     """Finish the run's search, with `score(genes)` in place of shared weights."""
-    search = Search(run, small_space(layers=run.settings.network.layers), time.time(), 0)
+    search = Search(run, space or small_space(layers=run.settings.network.layers), time.time(), 0)
     while not (limit := search.spent_budget()):
         plan = search.plan_round()
         scores, contenders, front = (list(map(score, rows)) for rows in (plan.candidates, plan.contenders, plan.front))

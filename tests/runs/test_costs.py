@@ -41,6 +41,7 @@ def test_no_strategy_scores_a_candidate_that_is_over_a_budget(strategy, tmp_path
     assert 1500 < max(each["multiply_adds"] for each in candidates) <= 2000
     assert max(each["parameters"] for each in candidates) <= 600
     assert run.findings()["multiply_adds"] <= 2000
+    assert not run.findings()["notes"]
 
 
 def test_a_latency_budget_keeps_the_slow_out_of_the_search(tmp_path):

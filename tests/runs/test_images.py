@@ -17,12 +17,13 @@ from archscout.runs import refit
 from archscout.runs.candidates import Candidate
 from archscout.runs.folder import Run
 from archscout.runs.limits import Limits
-from archscout.runs.modalities import open_workshop
+from archscout.runs.modalities import open_workshop, search_space
 from archscout.runs.opening import open_run
 from archscout.runs.settings import make_settings
 from archscout.spaces.architectures import read_architecture
 from archscout.spaces.settings import IMAGE_SPACES, PUBLISHED_SIZES
 from made_up_images import tinted
+from small_runs import search_without_training
 
 LABELS = np.array(["10", "2", "spam"])
 QUICK = {
@@ -145,6 +146,13 @@ def test_a_size_limit_leaves_a_light_cell_its_width_and_adds_passes(many, tmp_pa
 def test_a_tight_budget_lowers_the_one_width_of_a_search_with_a_weight_on_cost(tmp_path):
     shop = open_workshop(*opened(tmp_path, max_parameters="20k", cost={"weight": 0.5}))
     assert shop.costs.of(read_architecture("resnet").genes).parameters <= 20_000
+
+
+def test_a_search_at_equal_cost_says_that_its_own_figures_are_over_the_budget(tmp_path):
+    run, _ = opened(tmp_path, until="search", rounds=1, round={"candidates": 3, "steps": 1}, max_parameters=100)
+    search_without_training(run, lambda _: 0.5, search_space(run))
+    assert run.findings()["parameters"] > 100
+    assert "some are over a budget" in run.findings()["notes"][0]
 
 
 def test_digits_are_not_flipped_whether_named_or_ones_own(tmp_path):

@@ -1,8 +1,9 @@
 """What a run's architectures cost, which of them its budgets admit, and what their cost takes off their reward."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +21,14 @@ _UNITS = {"parameters": "parameters", "multiply_adds": "multiply-adds", "latency
 
 
 class Costs:
-    """The search prices an architecture at the size at which the shortlist trains it, not at its own."""
+    """The search prices an architecture at the grid's first width, not at that of its own networks."""
 
     def __init__(self, run: Run) -> None:
         self._settings = settings = run.settings
         self._pricing = cache(partial(modality_of(settings).pricing, run))
         self._shortlisted = settings.network.model_copy(update={"width": settings.grid.width[0]})
+        latency = settings.latency_limit
+        self._limits = settings.count_limits | ({"latency_ms": 1000 * latency} if latency else {})
 
     def of(self, genes: Genes, network: NetworkSettings | None = None) -> Cost:
         return self._pricing(network or self._shortlisted).cost(genes)
@@ -35,10 +38,12 @@ class Costs:
         wanted = self._settings.cost
         return wanted.weight / 100 * math.log2(getattr(cost, wanted.key))
 
+    def admits(self, costs: Mapping[str, Any]) -> bool:
+        return all(costs[name] <= most for name, most in self._limits.items())
+
     def limited(self, decisions: DecisionSpace) -> DecisionSpace:
         """The architectures within the budgets. Where the width gives way to a budget, that is all of them."""
-        latency, limits = self._settings.latency_limit, self._settings.count_limits
-        limits |= {"latency_ms": 1000 * latency} if latency else {}
+        limits = self._limits
         if not limits or self._settings.retrain.equal_cost:
             return decisions
         pricing = self._pricing(self._shortlisted)

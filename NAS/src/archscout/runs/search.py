@@ -36,6 +36,7 @@ class Search:
     def __init__(self, run: Run, space: Space, started: float, reserve: float) -> None:
         self._run, self._settings, self._space = run, run.settings, space
         settings, costs = run.settings, Costs(run)
+        self._costs = costs
         decisions = costs.limited(space.decisions)
         budget = None if settings.evaluator == "shared" else stand_alone_trials(settings)
         try:
@@ -105,6 +106,7 @@ class Search:
             "rounds": standing.rounds,
             "ended_by": limit,
         }
+        self._note_figures_over_budget([standing.best, *standing.front])
         self._run.finish_stage("search", result)
 
     @property
@@ -121,6 +123,14 @@ class Search:
     def _keep_on_the_front(self, scored: dict[str, Any]) -> dict[str, Any]:
         point = keep_point(self._run, self._architecture(scored), self._space.decisions, self._settings.grid.width[0])
         return point | {self._planner.score_name: scored["score"]} | {name: scored[name] for name in Cost._fields}
+
+    def _note_figures_over_budget(self, reported: list[dict[str, Any]]) -> None:
+        """At equal cost only the shortlist applies the budgets. A run that stops before it shows larger figures."""
+        if self._settings.until == "search" and not all(map(self._costs.admits, reported)):
+            self._run.note(
+                f"The search's costs are at the width {self._settings.grid.width[0]}, where some are over a budget. "
+                "The shortlist narrows each architecture to fit."
+            )
 
     def _why_nothing_was_compared(self, limit: str) -> Exception:
         if failures := [each["failure"] for each in self._standing.trainings if each["failure"]]:
