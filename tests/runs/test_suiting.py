@@ -49,6 +49,11 @@ def test_a_gru_starts_with_a_long_memory_only_for_long_texts():
     assert [suited(corpus_of(length=length)).network.gru_memory for length in (7, 40)] == [1, 64]
 
 
+@pytest.mark.parametrize("thrift", [{"max_parameters": "50k"}, {"max_multiply_adds": "1M"}, {"cost.weight": 1}])
+def test_no_table_of_ngrams_joins_a_network_that_is_meant_to_be_small(thrift):
+    assert suited().retrain.ngrams and not suited(**thrift).retrain.ngrams
+
+
 def test_what_is_given_stays():
     own = {"network.layers": 7, "training.batch_size": 5, "round.steps": 9, "grid.rate": [0.1, 0.2], "grid.l2": 0}
     settings = suited(**own)

@@ -50,7 +50,8 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
         "training": {"batch_size": batch, "vector_rate": vector_rate_for(corpus, tokens)},
         "retrain": {
             "passes": passes,
-            "ngrams": not given.architectures,
+            # Its table would dwarf a network that is held to a count, or rewarded for being small.
+            "ngrams": not (given.architectures or given.count_limits or given.cost.weight),
             "ngram_buckets": int(np.clip(_NGRAM_BYTES / (2 * (len(corpus.label_names) + 1)), 2**12, 2**18)),
         },
     }
