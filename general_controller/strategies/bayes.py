@@ -7,7 +7,7 @@ import numpy as np
 
 from general_controller.decisions import DecisionSpace, Genes
 from general_controller.strategies.base import State
-from general_controller.strategies.gaussian_process import Kernel, Posterior
+from general_controller.strategies.gaussian_process import Kernel, Posterior, one_thread
 from general_controller.strategies.history import Numbers, descending
 from general_controller.strategies.novelty import Wishes
 from general_controller.strategies.options import Options
@@ -28,8 +28,9 @@ class BayesStrategy(SteeredStrategy):
         self._unfitted = 0  # Results since the kernel's last step.
 
     def _steer(self, count: int) -> Wishes:
-        model = Posterior(self._kernel, self._history, self._unscored())
-        candidates = self._candidates(model, count)
+        with one_thread():
+            model = Posterior(self._kernel, self._history, self._unscored())
+            candidates = self._candidates(model, count)
         for place in islice(self._spread(model, candidates), count):
             yield [candidates[place]]
         yield from repeat(self._history.genes[-1:], count - len(candidates))  # Repeats, which get substitutes.
@@ -71,7 +72,8 @@ class BayesStrategy(SteeredStrategy):
     def _learn(self, genes: Genes, reward: float, round_number: int) -> None:
         self._unfitted += 1
         if self._has_started() and self._unfitted >= _GROWTH_PER_STEP * len(self._history):
-            self._kernel.improve(self._history)
+            with one_thread():
+                self._kernel.improve(self._history)
             self._unfitted = 0
 
     def _learned_state(self) -> State:

@@ -1,6 +1,11 @@
 """A Gaussian process over architectures. It learns which decisions matter, and how noisy the results are."""
 
+from contextlib import AbstractContextManager
+from functools import cache
+from importlib import import_module
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from general_controller.decisions import DecisionSpace, Genes
 from general_controller.strategies.features import Features
@@ -12,6 +17,17 @@ _LEAST_NOISE = 1e-3  # Keeps the kernel well conditioned.
 # Standard deviations of the priors on the logarithms: signal, noise and distance, then each family and each owner.
 _SHARED_PRIORS, _FAMILY_PRIOR, _OWNER_PRIOR = (1.0, 1.5, 1.0), 1.0, 0.7
 _RATE, _MOMENTUM, _DECAY, _DAMPING = 0.15, 0.5, 0.9, 0.1
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """NumPy and SciPy each have a pool of threads. Used in turn, each pool spins while the other works."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import_module("scipy.linalg")  # Only pools that are loaded are found.
+    return ThreadpoolController()
 
 
 class Kernel:
