@@ -9,6 +9,7 @@ PUBLIC = "ARCHSCOUT_NNI_PUBLIC"
 
 
 def prepare_environment(environment: MutableMapping[str, str]) -> None:
+    environment["ARCHSCOUT_UNDER_NNI"] = "1"  # for old_typeguard.py
     # Trials run the `python` that is on the PATH, which must be this one even if its environment is not activated.
     environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), environment.get("PATH", os.defpath)])
     # The tuner and the trials run in other folders.
