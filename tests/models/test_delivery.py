@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from archscout.data.corpus import EncodedTexts
 from archscout.errors import SearchError, UserError
-from archscout.models import delivery
+from archscout.models import delivery, quantise
 from archscout.models.classifier import Classifier
 from archscout.models.delivery import deliver
 from archscout.models.folder import folder_bytes
@@ -108,17 +108,24 @@ def test_either_kind_of_member_can_stand_alone(tmp_path, pyramids, with_ngrams):
     np.testing.assert_allclose(Classifier.load(tmp_path).outputs(texts)[1][:, 0], expected, atol=1e-4)
 
 
-def test_a_size_limit_keeps_as_many_words_as_fit_and_replaces_the_earlier_model(small_parts, tmp_path):
+def test_a_size_limit_takes_precision_first_then_as_few_words_as_it_can(small_parts, tmp_path):
     folder, texts = tmp_path / "model", texts_of([4, 20], words=300)
-    limit = deliver(small_parts, folder).bytes - 12_345
-    whole = Classifier.load(folder).outputs(texts)[0]
+    as_floats = deliver(small_parts, folder)
+    exact = Classifier.load(folder).outputs(texts)[0]
 
+    as_int8 = deliver(small_parts, folder, as_floats.bytes - 1000)
+    assert (as_floats.weights, as_int8.weights, as_int8.words) == ("float", "int8", WORDS)
+    assert json.loads((folder / "model.json").read_text())["weights"] == "int8"
+    rounded = Classifier.load(folder).outputs(texts)[0]
+    np.testing.assert_allclose(rounded, exact, atol=0.01)
+
+    limit = as_int8.bytes - 6543
     delivered = deliver(small_parts, folder, limit)
     assert delivered.bytes == sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
-    word_bytes = 2 * (8 + 4) + len('"w700":700,')
+    word_bytes = 8 + 4 + len('"w700":700,')
     assert limit - word_bytes < delivered.bytes <= limit
     cut = Classifier.load(folder)
-    np.testing.assert_allclose(cut.outputs(texts)[0], whole, atol=1e-6)
+    np.testing.assert_allclose(cut.outputs(texts)[0], exact, atol=0.01)
     last, dropped, unknown = cut.predict([f"w{delivered.words - 1}", f"w{delivered.words}", "zebra"])
     assert last != dropped == unknown
 
@@ -139,10 +146,18 @@ def test_a_file_that_fails_the_check_leaves_the_earlier_model(tmp_path, monkeypa
     with pytest.raises(SearchError, match="not finite"):
         deliver(replace(parts, ngrams=replace(parts.ngrams, bias=np.full(3, np.nan, "float32"))), folder)
     other = replace(parts, ngrams=replace(parts.ngrams, tokens=parts.ngrams.tokens[::-1]))
-    monkeypatch.setattr(delivery, "write_onnx", lambda converted, _, path: write_onnx(converted, other, path))
+    monkeypatch.setattr(delivery, "write_onnx", lambda converted, _, *rest: write_onnx(converted, other, *rest))
     with pytest.raises(SearchError, match="differ from Keras"):
         deliver(parts, folder)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path != folder} == earlier
+
+
+def test_int8_weights_that_stray_from_keras_are_not_delivered(tmp_path, monkeypatch):
+    monkeypatch.setattr(quantise, "_LARGEST", 1)
+    parts = tiny_parts([])
+    with pytest.raises(SearchError, match=r"differ from Keras.*Raise --max-size"):
+        deliver(parts, tmp_path / "model", 20_000)
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_folder_of_other_files_is_not_replaced(small_parts, tmp_path):

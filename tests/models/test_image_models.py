@@ -75,8 +75,14 @@ def test_a_grey_model_that_standardises_each_image_replaces_a_text_model(model_f
     assert sorted(path.name for path in folder.iterdir()) == ["model.json", "model.onnx"]
     assert delivered == Delivered(sum(path.stat().st_size for path in folder.iterdir()), None)
     assert_matches_keras(parts, Classifier.load(folder), PIXELS[:, :, :5, :1])
-    with pytest.raises(UserError, match=f"takes {delivered.bytes:,} bytes, and the limit is 1,000. Raise --max-size"):
+    with pytest.raises(UserError, match=r"bytes even with int8 weights, and the limit is 1,000. Raise --max-size"):
         deliver(parts, folder, 1000)
+
+
+def test_a_size_limit_gives_int8_kernels(tmp_path):
+    parts = image_parts(["genetic"], width=16)
+    delivered = deliver(parts, tmp_path, image_model_bytes([parts.networks[0].program]) // 2)
+    assert delivered.weights == Classifier.load(tmp_path).description.weights == "int8"
 
 
 def test_the_file_is_standard_onnx_with_normalisation_folded_and_few_transposes(pair, model):

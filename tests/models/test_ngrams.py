@@ -7,7 +7,7 @@ import tf2onnx
 
 from archscout.models import ngrams
 from archscout.models.ngram_graph import ngram_logits
-from archscout.models.ngrams import NgramModel, ngram_bytes, pair_bucket
+from archscout.models.ngrams import NgramModel, pair_bucket
 from archscout.models.runtime import onnxruntime
 from texts import encoded, padded, random_texts
 
@@ -50,7 +50,6 @@ def test_keras_and_onnx_runtime_match_numpy_whatever_the_padding(model, lists):
         ids, expected = padded(batch, length)[0], model.logits(encoded(batch))
         np.testing.assert_allclose(ngram_logits(model, tf.constant(ids)), expected, atol=1e-4)
         np.testing.assert_allclose(session.run(None, {"ids": ids})[0], expected, atol=1e-4)
-    assert 0 <= ngram_bytes(WORDS, BUCKETS, CLASSES) - converted.ByteSize() < 10_000
 
 
 def test_scaling_cutting_and_storing(model, lists):

@@ -85,6 +85,13 @@ def test_a_generous_size_limit_takes_nothing_away(limit, width):
     assert limited.model_dump() == free.model_dump() | {"max_size": limit}
 
 
+def test_words_unseen_in_training_outlast_further_networks_and_width():
+    corpus = replace(corpus_of(), seen=WORDS // 2)
+    all_seen = replace(corpus, tokeniser=TOKENISER.first(corpus.seen))
+    with_unseen, without = (suited(each, time="10m", max_size="480kB") for each in (corpus, all_seen))
+    assert (with_unseen.network.width, with_unseen.grid.width, without.network.width) == (32, (32,), 64)
+
+
 def test_a_lower_size_limit_never_gives_a_wider_network_and_at_last_is_refused():
     ladder = [suited(trials=100, max_size=f"{size}kB") for size in (20_000, 3000, 1500, 800, 400, 200, 100, 60)]
     widths = [settings.network.width for settings in ladder]

@@ -16,6 +16,8 @@ FORMAT_VERSION = 1
 DESCRIPTION_FILE, ONNX_FILE, TOKENISER_FILE = FILES = "model.json", "model.onnx", "tokenizer.json"
 LABELS_KEY = "labels"  # in the ONNX file's metadata
 
+Weights = Literal["float", "int8"]  # how the ONNX file stores kernels and tables
+
 _CURE = "Copy the whole model folder again, or train again."
 
 
@@ -33,6 +35,7 @@ class _Description(BaseModel):
     labels: tuple[str, ...]
     members: tuple[Member, ...]
     temperature: float
+    weights: Weights = "float"
     crc32: dict[str, str] = {}
 
     def write(self, folder: Path) -> None:

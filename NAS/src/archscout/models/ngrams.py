@@ -12,7 +12,6 @@ from archscout.data.tokeniser import PADDING_ID
 
 # Two primes whose product leaves room in an int32 for any id, so that no runtime has an overflow to interpret.
 _LEFT_MODULUS, _LEFT_FACTOR = 46_337, 40_507
-_GRAPH_BYTES = 10_000
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -51,11 +50,6 @@ class NgramModel:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray]) -> "NgramModel":
         return cls(arrays["tokens"], arrays["pairs"], arrays["bias"])
-
-
-def ngram_bytes(words: int, buckets: int, classes: int) -> int:
-    """About what the classifier adds to the ONNX file."""
-    return 2 * (words + buckets) * (classes + 1) + 4 * classes + _GRAPH_BYTES
 
 
 def pair_bucket(left: Any, right: Any, buckets: int) -> Any:

@@ -3,16 +3,16 @@
 import json
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 
-from archscout.models.folder import LABELS_KEY
+from archscout.models.folder import LABELS_KEY, Weights
 from archscout.models.graph import Input, JointGraph
 from archscout.models.parts import Parts
+from archscout.models.quantise import with_int8_weights, with_subgraphs
 from archscout.models.runtime import write_simplified
 from archscout.networks.backend import convert_to_onnx
 
@@ -39,7 +39,7 @@ def convert(graph: JointGraph[Any]) -> onnx.ModelProto:
     return model
 
 
-def write_onnx(converted: onnx.ModelProto, parts: Parts, path: Path) -> None:
+def write_onnx(converted: onnx.ModelProto, parts: Parts, path: Path, weights: Weights = "float") -> None:
     """Write what `convert` gave, with the tables of `parts` in place of those inputs."""
     model = onnx.ModelProto()
     model.CopyFrom(converted)
@@ -47,7 +47,7 @@ def write_onnx(converted: onnx.ModelProto, parts: Parts, path: Path) -> None:
     for table_input in [value for value in model.graph.input if value.name in tables]:
         model.graph.input.remove(table_input)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(table, name) for name, table in tables.items())
-    path.write_bytes(model.SerializeToString())
+    path.write_bytes((with_int8_weights(model) if weights == "int8" else model).SerializeToString())
 
 
 def _declare_shapes(graph: onnx.GraphProto, source: Input, members: int, classes: int) -> None:
@@ -64,7 +64,7 @@ def _shorten_names(main: onnx.GraphProto) -> None:
     # The empty name stands for an optional input that is left out.
     kept = ["", *(value.name for value in (*main.input, *main.output))]
     short: dict[str, str] = defaultdict(lambda: f"{len(short):x}", {name: name for name in kept})
-    for graph in _with_subgraphs(main):
+    for graph in with_subgraphs(main):
         graph.name, graph.doc_string = "classifier" if graph is main else "body", ""
         del graph.value_info[:]
         for values in graph.input, graph.output, graph.initializer:
@@ -74,11 +74,3 @@ def _shorten_names(main: onnx.GraphProto) -> None:
             node.ClearField("name")
             node.input[:] = [short[name] for name in node.input]
             node.output[:] = [short[name] for name in node.output]
-
-
-def _with_subgraphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from _with_subgraphs(attribute.g)

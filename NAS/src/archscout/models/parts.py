@@ -13,7 +13,7 @@ from archscout.data.images.preprocessing import Preprocessing, Standardisation
 from archscout.data.packing import Windows
 from archscout.data.readers import Columns
 from archscout.data.tokeniser import Tokeniser
-from archscout.models.folder import TOKENISER_FILE, ImageDescription, Member, TextDescription
+from archscout.models.folder import TOKENISER_FILE, ImageDescription, Member, TextDescription, Weights
 from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel
 from archscout.spaces.own.trained import TrainedOwnNetwork
@@ -55,11 +55,12 @@ class TextParts:
             tokeniser=self.tokeniser.first(count),
         )
 
-    def write_beside_onnx(self, folder: Path) -> None:
+    def write_beside_onnx(self, folder: Path, weights: Weights = "float") -> None:
         self.tokeniser.save(folder / TOKENISER_FILE)
         ngrams = [("ngrams", {"pair_buckets": len(self.ngrams.pairs)})] if self.ngrams else []
         TextDescription(
             **_described(self, ngrams),
+            weights=weights,
             max_length=self.max_length,
             # The encoding and the groups were the training file's own, and say nothing about later files.
             columns=replace(self.columns, group=None, encoding=None),
@@ -79,9 +80,9 @@ class ImageParts:
     def tables(self) -> dict[str, NDArray[np.float16]]:
         return {}
 
-    def write_beside_onnx(self, folder: Path) -> None:
+    def write_beside_onnx(self, folder: Path, weights: Weights = "float") -> None:
         ImageDescription(
-            **_described(self), preprocessing=self.preprocessing, standardisation=self.standardisation
+            **_described(self), weights=weights, preprocessing=self.preprocessing, standardisation=self.standardisation
         ).write(folder)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from archscout.data.corpus import Corpus
+from archscout.models.quantise import int8_table_bytes
 from archscout.networks.own.network import Network, count_values
 from archscout.runs.images.sizes import training_seconds
 from archscout.runs.text.sizes import estimated_bytes
@@ -37,7 +38,7 @@ def network_bytes(network: Network) -> int:
 
 def text_bytes(networks: Sequence[Network], words: int, buckets: int | None, corpus: Corpus) -> int:
     """Of a model with these networks, each with its own table of vectors."""
-    table = 2 * words * corpus.vectors.shape[1]
+    table = int8_table_bytes(words, corpus.vectors.shape[1])
     return estimated_bytes([], words, buckets, corpus) + sum(
         _TEXT_FRAME_BYTES + table + network_bytes(each) for each in networks
     )

@@ -1,4 +1,7 @@
-"""Estimates of a model's size, so that `--max-size` shapes the model before anything is trained."""
+"""Estimates of a model's size, so that `--max-size` shapes the model before anything is trained.
+
+They assume int8 weights. Those cost next to no accuracy, so they are the first thing that a limit takes.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -8,13 +11,17 @@ from typing import Any, NamedTuple
 from archscout.data.corpus import Corpus
 from archscout.data.tokeniser import FEWEST_WORDS
 from archscout.errors import UserError
-from archscout.models.ngrams import ngram_bytes
+from archscout.models.quantise import int8_table_bytes
 from archscout.runs.settings import Settings
 
-_GRAPH_BYTES_PER_LAYER = 5000
-_NGRAM_PAIRS_SHARE = 0.2
+_GRAPH_BYTES_PER_LAYER, _NGRAM_GRAPH_BYTES = 5000, 10_000
+_BYTES_PER_PARAMETER = 1.2  # with the scales, and the vectors that stay float32
+_NGRAM_PAIRS_SHARE = 0.1
 _MOST_NGRAM_SHARE = 0.6
-_NARROW, _NARROWEST = 16, 8
+_AMPLE, _NARROW, _NARROWEST = 32, 16, 8
+# Tokens that training never saw still have pretrained vectors. Up to this many for each seen one, they are worth more
+# than another network, or than width beyond the ample.
+_UNSEEN_PER_SEEN = 1
 _TINY_VOCABULARY = 3000  # worse than the narrowest network
 
 
@@ -26,20 +33,28 @@ class NetworkSize(NamedTuple):
 
 def estimated_bytes(networks: Sequence[NetworkSize], words: int, buckets: int | None, corpus: Corpus) -> int:
     tokeniser = len(corpus.tokeniser.first(words).definition.encode())
-    ngrams = ngram_bytes(words, buckets, len(corpus.label_names)) if buckets else 0
+    ngrams = _ngram_bytes(words, buckets, len(corpus.label_names)) if buckets else 0
     each = (
-        2 * words * width + 4 * parameters + _GRAPH_BYTES_PER_LAYER * layers for layers, width, parameters in networks
+        int8_table_bytes(words, width) + int(_BYTES_PER_PARAMETER * parameters) + _GRAPH_BYTES_PER_LAYER * layers
+        for layers, width, parameters in networks
     )
     return tokeniser + ngrams + sum(each)
 
 
+def _ngram_bytes(words: int, buckets: int, classes: int) -> int:
+    return int8_table_bytes(words + buckets, classes + 1) + _NGRAM_GRAPH_BYTES
+
+
 def fitting_sizes(settings: Settings, corpus: Corpus, may_narrow: bool) -> dict[str, Any]:
-    """Settings under which a typical model fits. Networks give way first, then width, then the vocabulary."""
+    """Settings under which a typical model fits.
+
+    Networks give way first, then width down to the ample, unseen tokens, the rest of the width, and seen tokens.
+    """
     limit, retrain, classes = settings.max_bytes, settings.retrain, len(corpus.label_names)
     assert limit
-    buckets = max(16, min(retrain.ngram_buckets, int(_NGRAM_PAIRS_SHARE * limit / (2 * (classes + 1)))))
+    buckets = max(16, min(retrain.ngram_buckets, int(_NGRAM_PAIRS_SHARE * limit / (classes + 1))))
     # With many classes the n-grams' table is wider than a network's, and would leave no room for one.
-    crowding = classes >= _NARROW and ngram_bytes(corpus.seen, buckets, classes) > _MOST_NGRAM_SHARE * limit
+    crowding = classes >= _NARROW and _ngram_bytes(corpus.seen, buckets, classes) > _MOST_NGRAM_SHARE * limit
     ngrams = retrain.ngrams and not crowding
     layers, widest = settings.network.layers, settings.grid.width[0]
     counts = [len(settings.architectures)] if settings.architectures else range(retrain.joint, 0, -1)
@@ -53,8 +68,11 @@ def fitting_sizes(settings: Settings, corpus: Corpus, may_narrow: bool) -> dict[
         return words[max(1, bisect_right(words, limit, key=partial(size, counts[-1], width))) - 1]
 
     def shapes() -> Iterator[tuple[int, int, int]]:
-        widths = [widest, *(width for width in (64, 32, _NARROW) if width < widest and may_narrow)]
-        yield from ((count, width, corpus.seen) for width in widths for count in counts)
+        widths = [widest, *(width for width in (64, _AMPLE, _NARROW) if width < widest and may_narrow)]
+        ample = [width for width in widths if width >= min(_AMPLE, widest)]
+        with_unseen = min(corpus.tokeniser.size, (1 + _UNSEEN_PER_SEEN) * corpus.seen)
+        yield from ((count, width, with_unseen) for width in ample for count in counts)
+        yield from ((counts[-1], width, corpus.seen) for width in widths[len(ample) - 1 :])
         width = widths[-1]
         if may_narrow and most_words(width) < _TINY_VOCABULARY:
             width = min(width, _NARROWEST)

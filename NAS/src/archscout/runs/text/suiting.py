@@ -67,7 +67,9 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
         unlimited = make_settings(suited, {"grid": _grid(make_settings(suited, own))}, own)
         for_size = fitting_sizes(unlimited, corpus, open_width)
     chosen = make_settings(suited, for_size, own)
-    rest: dict[str, Any] = {"round": _round(chosen, corpus, tokens), "grid": _grid(chosen, tune, open_width)}
+    # A wider network would win on validation with tokens that the size limit then takes away.
+    other_widths = open_width and chosen.network.width == width
+    rest: dict[str, Any] = {"round": _round(chosen, corpus, tokens), "grid": _grid(chosen, tune, other_widths)}
     if chosen.evaluator == "stand-alone":
         speed = tokens_per_second(chosen.network.layers, chosen.network.width)
         rest |= stand_alone_rounds(chosen, tokens / speed, passes)
