@@ -30,6 +30,7 @@ def test_a_failure_in_training_exits_1_with_its_cause(lab):
     out, err = search.communicate(timeout=300)
     assert (search.returncode, out) == (1, "")
     assert "Training diverged" in err
+    assert "Training diverged" in (lab.run / "report.html").read_text()
     assert "Traceback" not in err
     assert lab.processes() == []
 
@@ -41,6 +42,7 @@ def test_no_process_outlives_a_stop_and_the_port_is_free_again(lab):
         search.send_signal(stop)
         assert search.wait(timeout=60) == status
         if stop == signal.SIGINT:
+            assert "unfinished" in (lab.folder / f"run-{stop}" / "report.html").read_text()
             assert lab.processes() == []
         lab.wait_until(lambda: not lab.processes(), seconds=30)
         search.communicate()

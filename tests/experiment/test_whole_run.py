@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import archscout
 from archscout.runs.folder import Run
+from report_pages import opened_report, words
 
 ROUNDS = 3
 TRIALS = ROUNDS + 1  # The last trains the model.
@@ -63,6 +64,15 @@ def test_each_round_is_a_trial_and_the_last_trial_is_the_model(lab):
     assert statuses[last] == "SUCCEEDED"
     assert len(lab.manager.get(f"metric-data/{first}?type=PERIODICAL")) == 10
     assert lab.manager.get(f"metric-data/{last}?type=PERIODICAL") == []  # which leaves an assessor nothing to judge
+
+
+def test_the_tuner_leaves_a_report_that_shows_the_mistaken_images(lab):
+    result = json.loads((lab.run / "result.json").read_text())
+    with opened_report(result["report"]) as page:
+        assert words(page, "#accuracy .figure") == f"{result['test_accuracy']:.1%}"
+        mistakes = round((1 - result["test_accuracy"]) * result["test_examples"])
+        widths = page.locator("#mistakes img").evaluate_all("images => images.map(image => image.naturalWidth)")
+        assert widths == [8] * min(mistakes, 12) != []
 
 
 def test_it_equals_the_run_in_process(lab):

@@ -15,6 +15,7 @@ import yaml
 
 import archscout
 from archscout.errors import UserError
+from archscout.reports.wording import VERDICTS
 from archscout.runs.candidates import first_architectures
 from archscout.runs.costs import Costs
 from archscout.runs.folder import Run, load_arrays
@@ -22,6 +23,7 @@ from archscout.runs.opening import load_inputs, open_run
 from archscout.runs.settings import make_settings
 from archscout.runs.text import linear
 from archscout.runs.workshop import Workshop
+from report_pages import cells, opened_report, words
 from small_runs import KEYWORDS, messages, untimed, write_csv
 
 ARCHSCOUT = Path(sys.executable).with_name("archscout")
@@ -114,6 +116,46 @@ def test_the_report_keeps_the_shared_weight_score_apart_from_the_trained_ones(wh
     assert result["baseline"]["test_accuracy"] > 0.75
 
 
+def test_the_run_leaves_a_page_with_the_figures_of_its_result(whole):
+    result, baseline = whole.result, whole.result["baseline"]
+    assert f"Report: {result['report']}\n" in whole.out
+    predictions = archscout.predict(whole.run.path, TEST_TEXTS)
+    wrong = {
+        text: max(each["probabilities"].values())
+        for text, label, each in zip(TEST_TEXTS, TEST_LABELS, predictions, strict=True)
+        if each["label"] != label
+    }
+    with opened_report(result["report"]) as page:
+        low, high = result["test_accuracy_interval"]
+        answer = f"Test accuracy {result['test_accuracy']:.1%} 95% interval {low:.1%} to {high:.1%}, on 90 examples."
+        assert words(page, "#accuracy").startswith(answer)
+        assert words(page, "#size .figure") == f"{result['model_bytes'] / 1000:.1f} kB"
+        assert float(words(page, "#latency .figure").split()[0]) == pytest.approx(result["latency_ms"], rel=0.05)
+        assert words(page, "#baseline .figure") == f"{baseline['test_accuracy']:.1%}"
+        assert VERDICTS[result["against_random"]["verdict"]] in words(page, "#verdict")
+        assert [row[1:3] for row in cells(page, "#scores")] == [
+            [f"{each[split + '_accuracy']:.1%}" for split in ("validation", "test")]
+            for each in (result, *result["members"], baseline)
+        ]
+        assert [row[0] for row in cells(page, "#trained-front")] == [each["id"] for each in result["trained_front"]]
+        quoted = page.locator("blockquote").all_text_contents()
+        assert quoted == sorted(wrong, key=wrong.get, reverse=True)[:12] != []
+        assert page.locator("#status").count() == 0
+    assert not any(quoted[0].encode() in path.read_bytes() for path in Path(result["model"]).iterdir())
+
+
+def test_the_interval_is_wilsons(whole):
+    share, count = whole.result["test_accuracy"], len(TEST_TEXTS)
+    errors = [(end - share) / np.sqrt(end * (1 - end) / count) for end in whole.result["test_accuracy_interval"]]
+    assert errors == pytest.approx([-1.96, 1.96], abs=1e-3)
+
+
+def test_a_resumed_runs_page_repeats_all_its_stages_and_counts_a_label_that_training_lacks(staged):
+    with opened_report(staged.results["test"]["report"]) as page:
+        assert words(page, "#repeat pre").endswith("settings.yml --until test")
+        assert cells(page, "#class-scores")[-1][::4] == ["(unknown label 1)", str(TEST_LABELS.count("spam"))]
+
+
 def test_the_searched_network_is_reported_alone_beside_the_other_members(whole):
     members = whole.result["members"]
     assert [member["kind"] for member in members] == ["network", "network", "ngrams"]
@@ -129,7 +171,7 @@ def test_the_shortlist_and_the_grid_follow_the_settings_and_pick_on_validation(w
     assert whole.result["architecture_id"] == best["name"] == trained[-1]["name"]
     assert whole.result["hyperparameters"]["rate"] == 0.02
     assert [whole.result[name] for name in ("shortlisted", "grid_points_tried", "grid_points")] == [6, 2, 2]
-    assert all(words in whole.err for words in ("Round 1", "Shortlist: ", "Grid: ", "Final training: "))
+    assert all(part in whole.err for part in ("Round 1", "Shortlist: ", "Grid: ", "Final training: "))
 
 
 def test_random_architectures_are_trained_alike_and_the_verdict_is_printed(whole):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import archscout
 from archscout.errors import SearchError, UserError
 from archscout.runs.in_process import run_in_process
 from archscout.runs.modalities import open_workshop, search_space
@@ -170,6 +171,10 @@ def test_a_search_that_goes_on_from_its_checkpoint_equals_an_unbroken_one(shop, 
     assert f"Round 1: {unbroken.entries('round')[0]['id']} validation accuracy" in capsys.readouterr().err
     assert (result["evaluated"], result["ended_by"], result["validation_accuracy"]) == (6, "trials", None)
     assert 0 < result["stopped_early"] <= 3
+    page = archscout.report(unbroken.path).read_text()
+    assert all(
+        part in page for part in ("Best stand-alone score", f"{result['stand_alone_score']:.3f}", "stopped early")
+    )
 
     search, player = Search(broken, search_space(broken), time.time(), 0), open_player(shop)
     for _ in range(3):

@@ -24,6 +24,7 @@ from archscout.runs.folder import Run
 from archscout.runs.modalities import open_workshop
 from archscout.runs.opening import load_inputs, open_run
 from archscout.runs.settings import make_settings
+from report_pages import opened_report, words
 from small_runs import KEYWORDS, messages, search_without_training, write_csv
 
 PYRAMIDS = {"convolutions.txt": "0 1\n0 0 1\n", "pooling.txt": "0 0\n0 5 0\n"}
@@ -61,6 +62,15 @@ def joint(tmp_path_factory):
     run = Run(folder / "run")
     result = json.loads(run.result_path.read_text())
     return SimpleNamespace(run=run, result=result, out=out.getvalue(), test=test, texts=texts, labels=labels)
+
+
+def test_the_report_draws_each_given_architecture_and_tells_the_mean_from_the_delivered(joint):
+    with opened_report(joint.result["report"]) as page:
+        assert page.locator(".architecture:has(svg) h2").all_text_contents() == list(PYRAMIDS)
+        assert words(page, "#accuracy .figure") == f"{joint.result['test_accuracy']:.1%}"
+        assert f"The delivered model has {joint.result['test_accuracies'][0]:.1%}" in words(page, "#accuracy")
+        assert words(page, "#repeat pre").startswith("archscout train --config")
+        assert page.locator("#verdict, #progress").count() == 0
 
 
 def test_several_runs_give_the_mean_and_the_spread_and_the_first_is_delivered(joint):

@@ -9,6 +9,7 @@ from typing import Any
 from archscout.console import load_keras_quietly
 from archscout.data.datasets import store_in_memory_data
 from archscout.errors import UserError
+from archscout.reports.report import leave_report, with_report
 from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs
 from archscout.runs.opening import load_inputs, open_run, with_its_function
@@ -87,9 +88,7 @@ def resume(
     A run over a function of your own needs that function again, as `space`.
     """
     started = clock.time()
-    stored = Run(Path(run).expanduser().absolute(), {"until": until or "test", **_given({"time": time})})
-    if not stored.exists():
-        raise UserError(f"{run} is not a run folder: it has no journal.jsonl.")
+    stored = Run.named(run, {"until": until or "test", **_given({"time": time})})
     if not stored.stages_left():
         raise UserError(f"{run} has finished its {stored.settings.until} stage already. Its result is in result.json.")
     stored = with_its_function(stored, space_name(space) if space else None)
@@ -127,7 +126,7 @@ def _in_process(run: Run, inputs: Inputs, started: float) -> dict[str, Any]:
     load_keras_quietly()
     from archscout.runs.in_process import run_in_process
 
-    return _recording_failure(run, lambda: run_in_process(run, inputs, started))
+    return _recording_failure(run, lambda: with_report(run, run_in_process(run, inputs, started)))
 
 
 def _recording_failure(run: Run, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -135,6 +134,10 @@ def _recording_failure(run: Run, work: Callable[[], dict[str, Any]]) -> dict[str
         return work()
     except Exception as error:
         run.record_failure(error)
+        leave_report(run)
+        raise
+    except KeyboardInterrupt:
+        leave_report(run)
         raise
 
 

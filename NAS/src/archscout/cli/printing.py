@@ -9,20 +9,9 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
 
+from archscout.reports.wording import SCORES, VERDICTS, member_name
 from archscout.runs.folder import resume_command
 from archscout.spaces.own import space_option
-
-_VERDICTS = {
-    "better": "The search beat random architectures by more than noise",
-    "within noise": "The search did not beat random architectures by more than noise",
-    "worse": "The search did worse than random architectures",
-    "too few": "Too few architectures were trained to tell whether the search beat random ones",
-}
-_SCORES = {
-    "validation_accuracy": "validation accuracy",
-    "shared_weight_score": "shared-weight score",
-    "stand_alone_score": "stand-alone score",
-}
 
 
 def print_result(result: dict[str, Any], as_json: bool) -> None:
@@ -54,6 +43,8 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
         print(f"Trained from scratch, its validation accuracy is {result['validation_accuracy']:.3f}.")
     for note in result["notes"]:
         print(f"Note: {note}")
+    if result["report"]:
+        print(f"Report: {result['report']}")
     print(f"Run folder: {result['run']} ({result['seconds']:.0f} s)")
     if result["stage"] != "test":
         resume = resume_command(result["run"], result["space"])
@@ -68,7 +59,7 @@ def _print_evidence(evidence: dict[str, Any]) -> None:
         if (group := evidence[name])["architectures"]
     ]
     chance = f" (p = {evidence['p_value']:.2g}, by {evidence['measure']})" if evidence["p_value"] else ""
-    print(f"{_VERDICTS[evidence['verdict']]}{chance}.")
+    print(f"{VERDICTS[evidence['verdict']]}{chance}.")
     if len(groups) > 1:
         print(f"Trained alike and scored on validation, {' and '.join(groups)}.")
 
@@ -76,8 +67,8 @@ def _print_evidence(evidence: dict[str, Any]) -> None:
 def _print_front(result: dict[str, Any]) -> None:
     if len(front := result.get("trained_front") or result["front"]) < 2:
         return
-    score = next(key for key in _SCORES if key in front[0])
-    headings = "Accuracy-cost front", _SCORES[score], "parameters", "multiply-adds", "estimated ms"
+    score = next(key for key in SCORES if key in front[0])
+    headings = "Accuracy-cost front", SCORES[score], "parameters", "multiply-adds", "estimated ms"
     table = Table(*headings, box=None, pad_edge=False)
     for point in front:
         counts = (f"{point[name]:,}" for name in ("parameters", "multiply_adds"))
@@ -98,7 +89,7 @@ def _print_scores(result: dict[str, Any]) -> None:
         columns |= {"validation macro-F1": "validation_macro_f1", "test macro-F1": "test_macro_f1"}
     rows = [("Delivered model", result)]
     if len(result["members"]) > 1:
-        rows += [(f"  {_member_name(each)} alone", each) for each in result["members"]]
+        rows += [(f"  {member_name(each)} alone", each) for each in result["members"]]
     if "baseline" in result:
         rows.append((result["baseline"]["name"], result["baseline"]))
     table = Table("", *columns, box=None, pad_edge=False)
@@ -108,12 +99,6 @@ def _print_scores(result: dict[str, Any]) -> None:
     tested = f" The test has {result['test_examples']:,} examples." if result.get("test_examples") else ""
     spread = f" ± is the standard deviation of {len(runs)} runs." if (runs := result.get("test_accuracies")) else ""
     print(f"Choices were made on validation, so only the test is an unbiased measure.{tested}{spread}\n")
-
-
-def _member_name(member: dict[str, Any]) -> str:
-    point = (f"{name} {member[name]:g}" for name in ("width", "rate", "dropout", "l2") if name in member)
-    details = ", ".join([*point, f"share {member['share']:.2f}"])
-    return f"{member['name']} ({details})"
 
 
 def _figure(figures: dict[str, Any], key: str) -> str:

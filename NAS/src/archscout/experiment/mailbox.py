@@ -11,7 +11,7 @@ from typing import Any
 from archscout.files import read_json, write_json
 
 POLL_SECONDS = 0.05
-FINISHING_SECONDS = 6.0  # from the last outcome until NNI has stopped
+FINISHING_SECONDS = 7.5  # from the last outcome until the report is written and NNI has stopped
 
 _FOLDER = "archscout"
 

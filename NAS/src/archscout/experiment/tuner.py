@@ -13,6 +13,7 @@ from archscout.experiment.loopback import PUBLIC
 from archscout.experiment.mailbox import FINISHING_SECONDS, Mailbox
 from archscout.experiment.manager import Manager, manager_process, open_addresses
 from archscout.experiment.parameters import Axes
+from archscout.reports.report import leave_report, with_report
 from archscout.runs.folder import Run, resume_command, save_arrays
 from archscout.runs.opening import open_run
 from archscout.runs.rounds import Outcome, Progress, Round
@@ -77,6 +78,7 @@ class SearchTuner(ControllerTuner):
         self._mailbox.withdraw("due")
         if self._run:
             self._run.record_failure(error)
+            leave_report(self._run)
         return str(describe_failure(error)["message"])
 
     def _account_for(self, parameters: dict[str, Any]) -> bool:
@@ -168,7 +170,7 @@ class SearchTuner(ControllerTuner):
             resume = resume_command(run.path, run.settings.space)
             run.note(f"NNI's {nni_limit} left no trial to train a model. Go on with: {resume}")
         self._mailbox.withdraw("due")
-        run.conclude(search.started)
+        with_report(run, run.conclude(search.started))
         self._manager.start_no_more_trials()
 
     def _post(self, number: int, shown: Genes, **more: float) -> None:

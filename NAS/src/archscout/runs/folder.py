@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 import yaml
 
 from archscout.errors import UserError, describe_failure
-from archscout.files import replacing, write_json, write_text
+from archscout.files import read_json, replacing, write_json, write_text
 from archscout.runs.journal import Entry, Journal
 from archscout.runs.settings import Settings, Stage, make_settings
 from archscout.runs.settings_file import read_settings_file
@@ -34,6 +35,15 @@ class Run:
         run = cls(_new_folder(out, name))
         write_text(run.path / "settings.yml", yaml.safe_dump(settings.in_use(), sort_keys=False, allow_unicode=True))
         run.journal().add("start", format_version=FORMAT_VERSION, **about_data)
+        return run
+
+    @classmethod
+    def named(cls, path: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> "Run":
+        """The stored run that a user has named."""
+        run = cls(Path(path).expanduser().absolute(), changes or {})
+        if not run.exists():
+            raise UserError(f"{path} is not a run folder: it has no journal.jsonl. Give the folder that a run printed.")
+        check_version(run.journal().path, run.start["format_version"])
         return run
 
     def exists(self) -> bool:
@@ -57,15 +67,20 @@ class Run:
         return self.path / "repeats" / str(repeat + 1) if repeat else self.path / "model"
 
     def entries(self, event: str) -> list[Entry]:
+        return [entry for entry in self._all_entries() if entry["event"] == event]
+
+    def latest_entry(self) -> Entry:
+        return self._all_entries()[-1]
+
+    def _all_entries(self) -> list[Entry]:
         reader, read = self._reading
-        for entry in reader.read_new():
-            read.setdefault(entry["event"], []).append(entry)
-        return list(read.get(event, ()))
+        read.extend(reader.read_new())
+        return read
 
     @cached_property
-    def _reading(self) -> tuple[Journal, dict[str, list[Entry]]]:
+    def _reading(self) -> tuple[Journal, list[Entry]]:
         """Each line is parsed once, however often a long search asks."""
-        return self.journal(), {}
+        return self.journal(), []
 
     def finish_stage(self, stage: Stage, result: Mapping[str, Any]) -> None:
         """`result` adds to what earlier stages found, or replaces it."""
@@ -92,7 +107,7 @@ class Run:
         return found | {"notes": list(dict.fromkeys(entry["text"] for entry in self.entries("note")))}
 
     def conclude(self, started: float) -> dict[str, Any]:
-        result = self.findings() | {"seconds": round(time.time() - started, 1), "run": str(self.path)}
+        result = self.findings() | {"seconds": round(time.time() - started, 1), "run": str(self.path), "report": None}
         write_json(self.result_path, result)
         self.journal().add("end")
         return result
@@ -102,8 +117,21 @@ class Run:
 
     def record_failure(self, error: Exception) -> None:
         """Under NNI both the tuner and the launcher meet a failure. The first to write it down knows more."""
-        if self.journal().read_new()[-1]["event"] != "failure":
+        if self.latest_entry()["event"] != "failure":
             self.journal().add("failure", **describe_failure(error))
+
+    def save_json(self, name: str, content: Mapping[str, Any]) -> None:
+        write_json(self.path / f"{name}.json", {"format_version": FORMAT_VERSION, **content})
+
+    def load_json(self, name: str) -> dict[str, Any] | None:
+        """What `save_json` stored, or None if it has not yet."""
+        path = self.path / f"{name}.json"
+        try:
+            if (content := read_json(path)) is not None:
+                check_version(path, content.pop("format_version"))
+        except (ValueError, KeyError) as error:
+            raise UserError(f"{path} is damaged. Restore it, or delete it.") from error
+        return content
 
     def save_checkpoint(self, name: str, facts: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         save_arrays(self.path / "checkpoint" / f"{name}.npz", facts, arrays)
@@ -138,9 +166,13 @@ def load_arrays(path: Path) -> tuple[dict[str, Any], dict[str, Any]] | None:
     except FileNotFoundError:
         return None
     facts = json.loads(arrays.pop("facts").item())
-    if (version := facts.pop("format_version")) != FORMAT_VERSION:
-        raise UserError(f"{path} has format version {version}, which needs a later release of archscout.")
+    check_version(path, facts.pop("format_version"))
     return facts, arrays
+
+
+def check_version(path: Path, version: int) -> None:
+    if version != FORMAT_VERSION:
+        raise UserError(f"{path} has format version {version}, which needs a later release of archscout.")
 
 
 def _new_folder(out: Path | None, data_name: str) -> Path:

@@ -11,7 +11,7 @@ from archscout.runs.player import open_player
 from archscout.runs.search import Search
 from archscout.runs.workshop import Workshop
 
-_FINISHING_SECONDS = 2.0
+_FINISHING_SECONDS = 3.5  # to write the report and to exit
 
 
 def run_in_process(run: Run, inputs: Inputs, started: float) -> dict[str, Any]:

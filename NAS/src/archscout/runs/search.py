@@ -13,6 +13,7 @@ from archscout.errors import SearchError, UserError
 from archscout.models.costs import Cost
 from archscout.runs.budget import search_deadline, stand_alone_trials
 from archscout.runs.costs import Costs
+from archscout.runs.decisions import save_decisions
 from archscout.runs.folder import Run
 from archscout.runs.front import keep_point
 from archscout.runs.planner import Standing
@@ -43,6 +44,7 @@ class Search:
             strategy = make_strategy(settings.strategy_name, decisions, settings.seed, settings.controller, budget)
         except TooManyOptionsError as error:
             raise UserError(str(error)) from error
+        save_decisions(run, space.decisions)
         self._strategy = strategy
         self._standing = Standing()
         if checkpoint := run.load_checkpoint("strategy"):

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import binomtest
 
 from archscout.data.datasets import SearchData, load_test
 from archscout.data.examples import Examples
 from archscout.evaluators.baseline import Baseline
 from archscout.models.classifier import Classifier
 from archscout.runs.folder import Run
+from archscout.runs.mistakes import save_mistakes
 from archscout.training.metrics import accuracy, macro_f1
 
 _TIMED_SIZE = 50_000
@@ -41,24 +43,42 @@ def score_on_test(run: Run, data: SearchData, baseline: Baseline, seconds: float
     if len(test) < len(whole):
         run.note(f"There was time to score only {len(test):,} of {len(whole):,} test examples, drawn at random.")
 
-    predictions = [_predictions(model, test) for model in models]
+    predictions, confidences = zip(*(_predictions(model, test) for model in models), strict=True)
+    delivered, linear = predictions[0][:, 0], baseline.predict(test)
+    save_mistakes(run, test, delivered, confidences[0])
+    figures = _figures(test, [each[:, 0] for each in predictions])
     members = [
         member | _figures(test, [each[:, column] for each in predictions])
         for column, member in enumerate(run.findings()["members"], 1)
     ]
     return {
-        **_figures(test, [each[:, 0] for each in predictions]),
+        **figures,
+        "test_accuracy_interval": _interval(figures["test_accuracy"], len(test)),
         "test_examples": len(test),
         "network_test_accuracy": members[0]["test_accuracy"],
         "members": members,
-        "baseline": about_baseline | _figures(test, [baseline.predict(test)]),
+        "baseline": about_baseline | _figures(test, [linear]) | {"p_value": _p_value(test, delivered, linear)},
     }
 
 
-def _predictions(model: Classifier, examples: Examples) -> NDArray[np.int64]:
-    """A row for each example: the model's class, then each member's."""
-    outputs = map(model.outputs, examples.chunks())
-    return np.concatenate([np.column_stack([joint.argmax(-1), members.argmax(-1)]) for joint, members in outputs])
+def _predictions(model: Classifier, examples: Examples) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    """A row for each example, of the model's class and then each member's; and the probability of the model's class."""
+    classes, confidences = [], []
+    for joint, members in map(model.outputs, examples.chunks()):
+        classes.append(np.column_stack([joint.argmax(-1), members.argmax(-1)]))
+        confidences.append(joint.max(-1))
+    return np.concatenate(classes), np.concatenate(confidences)
+
+
+def _interval(share: float, examples: int) -> list[float]:
+    """Wilson's, at 95%. Unlike the usual plus-or-minus, it holds on small test sets and near 100%."""
+    return list(map(float, binomtest(round(share * examples), examples).proportion_ci(method="wilson")))
+
+
+def _p_value(test: Examples, ours: NDArray[Any], theirs: NDArray[Any]) -> float:
+    """McNemar's exact test: if both are as good, an example that only one gets right is as likely to be either's."""
+    wins = (ours == test.labels)[(ours == test.labels) != (theirs == test.labels)]
+    return float(binomtest(int(wins.sum()), len(wins)).pvalue) if len(wins) else 1.0
 
 
 def _figures(test: Examples, runs: list[NDArray[Any]]) -> dict[str, Any]:
