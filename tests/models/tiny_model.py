@@ -55,9 +55,9 @@ def texts_of(lengths, words=WORDS):
     return [" ".join(f"w{number}" for number in rng.integers(2, words, length)) for length in lengths]
 
 
-def image_network(space, shape, **settings):
+def image_network(space, shape, seed=0, **settings):
     """A random architecture, with weights that keep the activations near 1."""
-    settings, rng = ImageSpaceSettings(**{"layers": 1, "width": 4} | settings), np.random.default_rng(0)
+    settings, rng = ImageSpaceSettings(**{"layers": 1, "width": 4} | settings), np.random.default_rng(seed)
     genes = image_space(space, settings, shape, 3).decisions.uniform(1, rng)[0]
     untrained = TrainedImageNetwork.untrained(space, settings, genes, shape, 3)
     vectors = {

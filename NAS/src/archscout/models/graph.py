@@ -17,6 +17,10 @@ class Input(NamedTuple):
     shape: tuple[int | str, ...]  # a name stands for a size that is left open
     dtype: str
 
+    @property
+    def open_shape(self) -> tuple[int | None, ...]:
+        return tuple(None if isinstance(size, str) else size for size in self.shape)
+
 
 class JointGraph(ABC, Generic[OfOneKind]):
     """Maps a batch to `probabilities` and `member_logits`. Its arguments are named as in the ONNX file.

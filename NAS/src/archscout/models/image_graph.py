@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from archscout.models.graph import Input, JointGraph
 from archscout.models.parts import ImageParts
+from archscout.models.probes import random_pixels
 from archscout.networks.annotations import Tensor
 from archscout.networks.symbols import Symbol
 from archscout.spaces.own.trained import TrainedOwnNetwork
@@ -21,7 +22,7 @@ class ImageGraph(JointGraph[ImageParts]):
         super().__init__(parts, Input("images", ("batch", *parts.preprocessing.shape), "uint8"))
 
     def probe(self, kept: ImageParts) -> NDArray[np.uint8]:
-        return np.random.default_rng(0).integers(0, 256, (_PROBES, *kept.preprocessing.shape), np.uint8)
+        return random_pixels(_PROBES, kept.preprocessing.shape)
 
     def _member_logits(self, batch: Tensor, tables: list[Tensor]) -> list[Tensor]:
         standardised = self.parts.standardisation(ops.cast(batch, "float32"), ops)

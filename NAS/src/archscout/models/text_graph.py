@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from archscout.data.packing import Windows
 from archscout.models.graph import Input, JointGraph
-from archscout.models.ngram_graph import ngram_logits
+from archscout.models.ngram_graph import ngram_logits, vectors
 from archscout.models.parts import TextParts
+from archscout.models.probes import random_ids
 from archscout.networks.annotations import Tensor
 from archscout.spaces.own.trained import TrainedOwnNetwork
 from archscout.spaces.trained import TrainedNetwork
@@ -28,10 +29,7 @@ class TextGraph(JointGraph[TextParts]):
 
     def probe(self, kept: TextParts) -> NDArray[np.int32]:
         """Texts of one token, a few, and more than a window."""
-        lengths = np.minimum([1, 5, kept.windows.length + 1], kept.max_length)
-        ids = np.random.default_rng(0).integers(1, kept.tokeniser.size, (len(lengths), lengths.max()), np.int32)
-        ids[np.arange(lengths.max()) >= lengths[:, None]] = 0
-        return ids
+        return random_ids([1, 5, kept.windows.length + 1], kept.max_length, kept.tokeniser.size)
 
     def _member_logits(self, batch: Tensor, tables: list[Tensor]) -> list[Tensor]:
         members = self._network_logits(batch, tables[: len(self._bodies)]) if self._bodies else []
@@ -47,7 +45,7 @@ class TextGraph(JointGraph[TextParts]):
         members = []
         with keras.StatelessScope(self._constants):
             for body, table in zip(self._bodies, tables, strict=True):
-                members.append(ops.sum(ops.reshape(body([_vectors(table, rows), segments]), by_text) * shares, axis=1))
+                members.append(ops.sum(ops.reshape(body([vectors(table, rows), segments]), by_text) * shares, axis=1))
         return members
 
 
@@ -55,11 +53,7 @@ def _padded_logits(network: TrainedOwnNetwork, ids: Tensor, table: Tensor) -> Te
     """A user's layers may read the padding, so every text gets as much of it as in training."""
     length = network.space.shape[0]
     rows = ops.reshape(ops.pad(ids, [(0, 0), (0, length)])[:, :length], (-1, length))
-    return network.logits(_vectors(table, rows))
-
-
-def _vectors(table: Tensor, ids: Tensor) -> Tensor:
-    return ops.cast(ops.take(table, ids, axis=0), "float32")
+    return network.logits(vectors(table, rows))
 
 
 def _after_embedding(network: TrainedNetwork) -> keras.Model:
@@ -77,9 +71,13 @@ def _slide(ids: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
     places = starts + ops.expand_dims(ops.arange(width, dtype="int32"), 0)
     # A place beyond the end reads one added column of padding.
     rows = ops.take(ops.pad(ids, [(0, 0), (0, 1)]), ops.minimum(places, length), axis=1)
+    return ops.reshape(rows, (-1, width)), window_shares(ids, rows, starts, windows)
 
+
+def window_shares(ids: Tensor, rows: Tensor, starts: Tensor, windows: Windows) -> Tensor:
+    """`rows` are (batch, windows, width), and `starts` are (windows, 1)."""
     # A longer text in the batch makes more windows than this one has: those after the one that reaches its end.
     text_lengths = ops.reshape(ops.sum(ops.cast(ids > 0, "int32"), axis=1), (-1, 1, 1))
     exists = ops.logical_or(ops.equal(starts, 0), starts - windows.stride + windows.length < text_lengths)
     tokens = ops.sum(ops.cast(rows > 0, "float32"), axis=2, keepdims=True) * ops.cast(exists, "float32")
-    return ops.reshape(rows, (-1, width)), tokens / ops.maximum(ops.sum(tokens, axis=1, keepdims=True), 1.0)
+    return tokens / ops.maximum(ops.sum(tokens, axis=1, keepdims=True), 1.0)

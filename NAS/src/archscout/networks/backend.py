@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -25,8 +26,11 @@ if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", ""):
 logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
 # The converter logs what it cannot convert, at length. Loading its result then fails, and says so in one line.
 logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
+# LiteRT's converter asks for an object with variables to track, and an export has none.
+logging.getLogger("absl").addFilter(lambda record: "trackable_obj" not in record.getMessage())
 
 _TRACING = threading.Lock()
+_FOR_LITERT = ContextVar("for_litert", default=False)
 
 
 def compile_function(function: Callable[..., Any], fused: bool = True) -> Callable[..., Any]:
@@ -131,6 +135,16 @@ def scan(step: Callable[..., Any], start: Any, sequences: list[Any], reverse: bo
     def items(done: Any) -> list[Any]:
         return [tf.gather(sequence, index(tf.minimum(done, length - 1))) for sequence in sequences]
 
+    if _FOR_LITERT.get():  # It has no lists of tensors whose shape is open, so the outputs grow by concatenation.
+
+        def growing(done: Any, carried: Any, outputs: Any) -> tuple[Any, ...]:
+            carried, output = step(carried, items(done))
+            return done + 1, carried, tf.concat([output[None], outputs] if reverse else [outputs, output[None]], 0)
+
+        shapes = tf.TensorShape([]), start.shape, tf.TensorShape([None, *start.shape])
+        outputs = tf.while_loop(lambda done, *_: done < length, growing, (0, start, start[None]), shapes)[-1]
+        return outputs[:-1] if reverse else outputs[1:]
+
     # Items are fetched a step ahead. Fused into the step's arithmetic, the look-up stops XLA vectorising that.
     def body(done: Any, carried: Any, now: list[Any], outputs: Any) -> tuple[Any, ...]:
         carried, output = step(carried, now)
@@ -225,6 +239,18 @@ def _erfc(graph: Any, node: Any, name: str, _: Any) -> None:
     """GELU needs it, and ONNX has only Erf."""
     one = graph.make_const(f"{name}/one", np.ones((), np.float32))
     graph.insert_node_on_output(graph.make_node("Sub", [one.output[0], node.output[0]]), node.output[0])
+
+
+def convert_to_litert(function: Callable[[Any], Any], shape: tuple[int | None, ...], dtype: str) -> bytes:
+    """The LiteRT model of a function of one array, without variables. An operation that is not built in is an error."""
+    import tensorflow as tf
+
+    marked = _FOR_LITERT.set(True)
+    try:
+        traced = tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec(shape, dtype))
+    finally:
+        _FOR_LITERT.reset(marked)
+    return bytes(tf.lite.TFLiteConverter.from_concrete_functions([traced]).convert())
 
 
 class Store:

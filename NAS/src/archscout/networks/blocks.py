@@ -11,7 +11,7 @@ from archscout.networks.annotations import Tensor
 
 Weights = Mapping[str, Tensor]
 
-_EPSILON = 1e-5
+NORM_EPSILON = 1e-5
 _MOVING_AVERAGE_DECAY = 0.9
 
 
@@ -75,7 +75,7 @@ class Context:
 
     def normalise(self, x: Tensor, weights: Weights) -> Tensor:
         mean, variance = self.moments(x)
-        factor = ops.rsqrt(variance + _EPSILON) * weights["scale"]
+        factor = ops.rsqrt(variance + NORM_EPSILON) * weights["scale"]
         return (x * factor + (weights["offset"] - mean * factor)) * self.layout.mask
 
     def dropout(self, x: Tensor, rate: float) -> Tensor:

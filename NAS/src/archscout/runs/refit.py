@@ -7,9 +7,8 @@ from typing import Any
 from archscout.evaluators.bench import Network
 from archscout.models.delivery import Delivered, deliver
 from archscout.models.joint import Mixture, fit_mixture
-from archscout.models.ngrams import NgramModel
 from archscout.runs.candidates import Trained
-from archscout.runs.folder import save_arrays
+from archscout.runs.final_weights import keep_weights
 from archscout.runs.limits import Limits
 from archscout.runs.text.linear import NgramPath
 from archscout.runs.workshop import Workshop
@@ -45,7 +44,7 @@ def refit(
         if len(members) == 1 or settings.architectures:
             raise limits.too_slow(latency)
         members, networks = members[:-1], networks[:-1]
-    _keep_weights(shop, networks, final_ngrams)
+    keep_weights(shop.run.path, networks, final_ngrams)
     for repeat in range(1, settings.runs):
         write(train(members, repeat), mixture, repeat)
     shop.run.discard_checkpoints("refitted-*")
@@ -99,12 +98,3 @@ def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline
             f"The delivered network had {done[0]:.3g}, so they may understate it."
         )
     return networks
-
-
-def _keep_weights(shop: Workshop, networks: list[Network], ngrams: NgramModel | None) -> None:
-    """With the model folder, these rebuild the Keras model."""
-    folder = shop.run.path / "weights"
-    for index, network in enumerate(networks):
-        save_arrays(folder / f"network-{index}.npz", *network.stored())
-    if ngrams:
-        save_arrays(folder / "ngrams.npz", {}, ngrams.arrays())

@@ -11,7 +11,7 @@ from archscout.networks.annotations import Tensor, add
 from archscout.networks.blocks import Block, Context, Weights, WeightSpec, norm_specs, shift
 
 ATTENTION_HEADS = 4
-_NEVER_CHOSEN = -1e9  # in a maximum or a softmax
+NEVER_CHOSEN = -1e9  # in a maximum or a softmax
 
 
 def xavier(fan_in: int, fan_out: int) -> keras.initializers.Initializer:
@@ -78,7 +78,7 @@ class SelfAttention(Block):
         segments = ops.expand_dims(context.layout.segments, 1)
         together = ops.equal(ops.expand_dims(segments, 3), ops.expand_dims(segments, 2))
         scores = ops.matmul(queries * head_width**-0.5, ops.transpose(keys, (0, 1, 3, 2)))
-        attention = context.dropout(ops.softmax(ops.where(together, scores, _NEVER_CHOSEN)), self.dropout)
+        attention = context.dropout(ops.softmax(ops.where(together, scores, NEVER_CHOSEN)), self.dropout)
         y = ops.reshape(ops.transpose(ops.matmul(attention, values), (0, 2, 1, 3)), (-1, length, width))
         return context.normalise(context.keep(y), weights)
 
