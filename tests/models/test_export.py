@@ -190,6 +190,14 @@ def test_int8_halves_the_tables_and_keeps_the_answers(format, opened, tmp_path):
     assert 0 < np.abs(found - expected).max() < 0.01
 
 
+def test_ngrams_alone_match_in_every_format(tmp_path):
+    parts, ids = tiny_parts([]), np.int32([[5, 6, 5, 0], [7, 8, 9, 10]])
+    run, expected = make_run(parts, tmp_path / "run"), in_keras(parts, ["w5 w6 w5", "w7 w8 w9 w10"])
+    for format, opened in ("onnx", open_onnx), ("litert", open_litert), ("keras", open_keras):
+        file = archscout.export(run, format=format, out=tmp_path / format)["file"]
+        np.testing.assert_allclose(opened(tmp_path / format / file)(ids), expected, atol=1e-4)
+
+
 def test_a_model_cut_and_rounded_to_a_size_limit_exports_with_its_vocabulary(tmp_path):
     parts = tiny_parts(["0 4"])
     limit = deliver(parts, tmp_path / "whole").bytes - 20_000
@@ -234,6 +242,8 @@ def with_other_weights(run):
         (lambda run: (run / "weights/ngrams.npz").unlink(), "keras", "ngrams.npz is missing"),
         (lambda run: (run / "weights/network-1.npz").write_text("PK"), "keras", "network-1.npz is damaged"),
         (with_other_weights, "litert", "belong to another model"),
+        (lambda run: keep_weights(run, [tiny_parts().first(500).networks[0]], None), "keras", "another model"),
+        (lambda run: keep_weights(run, image_parts(["genetic"]).networks, None), "keras", "another model"),
         (of_own_function, "litert", "mine.py:build can be exported only to ONNX"),
         (None, "keras --int8", "Leave out --int8"),
         (None, "torch", "litert"),

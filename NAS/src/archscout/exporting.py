@@ -26,6 +26,7 @@ from archscout.models.parts import Parts
 from archscout.runs.final_weights import rebuild_parts, unusable_weights
 
 _FILES = {"onnx": ONNX_FILE, "litert": "model.tflite", "keras": "model.keras"}
+_DELIVERY_TOLERANCE = 1e-3  # A delivered model may be further from its weights than an export may.
 
 
 def export(
@@ -81,13 +82,9 @@ def _unrounded(
     """The probabilities of the rebuilt model, once they show that it is the one that was delivered."""
     from archscout.models.export.trained_model import trained_probabilities  # This imports TensorFlow.
 
-    other_model = unusable_weights("they belong to another model")
-    if any(len(table) != parts.tokeniser.size for table in parts.tables.values()):  # type: ignore[union-attr]
-        raise other_model
     rebuilt, tolerance = trained_probabilities(parts, probe), TOLERANCES[weights]
-    # Delivery itself allows more than an export does.
-    if rebuilt.shape != delivered.shape or not tolerance.difference(rebuilt, delivered) <= max(tolerance.limit, 1e-3):
-        raise other_model
+    if not tolerance.difference(rebuilt, delivered) <= max(tolerance.limit, _DELIVERY_TOLERANCE):
+        raise unusable_weights()
     return rebuilt
 
 

@@ -41,6 +41,9 @@ def rebuild_parts(model: Path, description: Description) -> Parts:
             f"Give the run folder that the model came from, or use {_USE_ONNX}."
         )
     networks: Any = tuple(network_from_stored(*_load(folder / _network_file(index))) for index in range(len(spaces)))
+    shape = description.preprocessing.shape if description.kind == "images" else None
+    if any((getattr(each, "shape", None), each.classes) != (shape, len(description.labels)) for each in networks):
+        raise unusable_weights()
     mixture = Mixture(tuple(member.share for member in description.members), description.temperature)
     if description.kind == "images":
         about = description.labels, description.preprocessing, description.standardisation
@@ -49,7 +52,7 @@ def rebuild_parts(model: Path, description: Description) -> Parts:
     # The weights have every word. The tokeniser has those that --max-size left.
     tokeniser = Tokeniser.load(model / TOKENISER_FILE)
     has_ngrams = len(description.members) > len(networks)
-    return TextParts(
+    parts = TextParts(
         networks=tuple(network.first(tokeniser.size) for network in networks),
         ngrams=NgramModel.from_arrays(_load(folder / _NGRAMS_FILE)[1]).first(tokeniser.size) if has_ngrams else None,
         mixture=mixture,
@@ -59,9 +62,12 @@ def rebuild_parts(model: Path, description: Description) -> Parts:
         max_length=description.max_length,
         columns=description.columns,
     )
+    if any(len(table) != tokeniser.size for table in parts.tables.values()):
+        raise unusable_weights()
+    return parts
 
 
-def unusable_weights(cause: str) -> UserError:
+def unusable_weights(cause: str = "they belong to another model") -> UserError:
     return UserError(f"The run's weights cannot be used: {cause}. Copy the whole run again, or use {_USE_ONNX}.")
 
 

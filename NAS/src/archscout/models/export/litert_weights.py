@@ -53,7 +53,8 @@ def _split_off(model: schema.ModelT, tensor: schema.TensorT, axis: int, int8: bo
     if data is None or tensor.type != Type.FLOAT32 or len(tensor.shape) < 2:
         return None
     values, axis = np.frombuffer(data, np.float32).reshape(tensor.shape), axis % len(tensor.shape)
-    stored, smaller = copy(tensor), values.astype(np.float16)
+    stored = copy(tensor)
+    smaller: NDArray[np.float16 | np.int8] = values.astype(np.float16)
     if int8 and values.size + _BYTES_PER_SCALE * values.shape[axis] + _BYTES_PER_TENSOR < values.nbytes:
         smaller, scales = _rounded(values, axis)
         stored.type = Type.INT8
