@@ -61,6 +61,7 @@ def test_the_example_gives_a_model_that_needs_no_code(searched, finished):
     assert len(result["against_random"]["random"]["architectures"]) == 1
     assert result["hyperparameters"].keys() == {"rate", "l2"}
     assert archscout.evaluate(finished, "demo-images")["accuracy"] == result["test_accuracy"]
+    assert f"--until test --space {Run(finished).settings.space}" in Path(result["report"]).read_text()
     assert not (searched.parent / "mark").exists()
 
 
@@ -116,6 +117,9 @@ class TestTexts:
     def test_it_learns_within_the_size(self, run):
         assert [each["label"] for each in archscout.predict(run, self.TEXTS)] == ["10", "2", "spam"]
         assert result_of(run)["model_bytes"] <= 70_000
+
+    def test_it_leaves_a_report(self, run):
+        assert "Stand-alone score, on validation" in Path(result_of(run)["report"]).read_text()
 
     def test_a_prediction_does_not_depend_on_the_texts_beside_it(self, run):
         model = archscout.load(run)

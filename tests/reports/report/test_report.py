@@ -1,6 +1,7 @@
 """Reports of made-up runs. Those of real ones are opened by the tests in runs/ and experiment/ that make them."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -118,6 +119,23 @@ def test_the_matrix_and_the_scores_of_each_class_are_scikit_learns(classes, tmp_
     expected = zip(names, *precision_recall_fscore_support(labels, predicted, zero_division=0), strict=True)
     assert sorted(scores) == sorted([n, f"{p:.1%}", f"{r:.1%}", f"{f:.3f}", f"{k:,}"] for n, p, r, f, k in expected)
     assert quoted == [str(row) for row in np.argsort(-confidences) if labels[row] != predicted[row]][:12]
+
+
+def test_a_large_colour_image_is_shown_as_a_thumbnail(tmp_path):
+    run, one = empty_run(tmp_path / "run", space="macro"), np.array([1])
+    images = Examples(lambda: [np.zeros((2, 256, 512, 3), np.uint8)], one, one, one)
+    save_mistakes(run, images, np.array([0]), np.array([0.9]))
+    with opened_report(archscout.report(run.path)) as page:
+        assert page.locator("img").evaluate("image => [image.naturalWidth, image.naturalHeight]") == [128, 64]
+
+
+def test_without_a_test_split_the_answer_is_named_as_validation(run):
+    figures = {"validation_accuracy": 0.5, "validation_macro_f1": 0.4}
+    run.finish_stage("refit", figures | {"members": [], "model_bytes": 1000, "latency_ms": 123})
+    run.finish_stage("test", {"baseline": figures | {"name": "linear", "test_accuracy": None}, "test_examples": 0})
+    page = " ".join(re.sub("<.*?>", " ", archscout.report(run.path).read_text()).split())
+    parts = "Validation accuracy 50.0%", "has no test split", "120 ms", "Linear baseline 50.0% Validation accuracy."
+    assert [part for part in parts if part not in page] == []
 
 
 def test_a_conditional_decision_counts_only_where_it_was_faced(tmp_path):
