@@ -92,6 +92,10 @@ def test_words_unseen_in_training_outlast_further_networks_and_width():
     assert (with_unseen.network.width, with_unseen.grid.width, without.network.width) == (32, (32,), 64)
 
 
+def test_the_grid_tries_no_wider_network_where_room_is_short():
+    assert [suited(time="30s", max_size=size).grid.width for size in ("100MB", "480kB")] == [(32, 64), (32,)]
+
+
 def test_a_lower_size_limit_never_gives_a_wider_network_and_at_last_is_refused():
     ladder = [suited(trials=100, max_size=f"{size}kB") for size in (20_000, 3000, 1500, 800, 400, 200, 100, 60)]
     widths = [settings.network.width for settings in ladder]

@@ -63,12 +63,14 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
         suited["retrain"]["shortlist"] = 4
     open_width = not given.preset and not any("width" in own.get(section, {}) for section in ("network", "grid"))
     for_size: dict[str, Any] = {}
+    other_widths = open_width
     if given.max_bytes:
         unlimited = make_settings(suited, {"grid": _grid(make_settings(suited, own))}, own)
         for_size = fitting_sizes(unlimited, corpus, open_width)
+        # Where room is short, a wider network could win on validation with tokens that the limit then takes away.
+        if for_size["retrain.joint"] < unlimited.retrain.joint or for_size.get("network.width", width) < width:
+            other_widths = False
     chosen = make_settings(suited, for_size, own)
-    # A wider network would win on validation with tokens that the size limit then takes away.
-    other_widths = open_width and chosen.network.width == width
     rest: dict[str, Any] = {"round": _round(chosen, corpus, tokens), "grid": _grid(chosen, tune, other_widths)}
     if chosen.evaluator == "stand-alone":
         speed = tokens_per_second(chosen.network.layers, chosen.network.width)
