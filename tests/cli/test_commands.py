@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import archscout
-from archscout.cli.main import main
+from archscout.cli.main import app, main
 from archscout.cli.original import FLAGS, translate
 from archscout.errors import UserError
 from archscout.runs.folder import Run
@@ -93,21 +93,36 @@ def test_help_and_mistakes_load_neither_tensorflow_nor_nni(arguments):
     assert not imported & {"tensorflow", "keras", "nni"}
 
 
-def test_mistakes_in_the_pipelines_commands_exit_2_before_tensorflow_loads(tmp_path):
+def exit_codes(commands, folder):
+    """A line for each command, with its exit code and any heavy package that is loaded by then."""
     program = """
-import sys
-from archscout.cli.main import main
+import contextlib, sys
+from archscout.cli.main import app, main
 for arguments in sys.argv[1:]:
     try:
-        main(arguments.split())
+        with contextlib.redirect_stdout(sys.stderr):
+            main(arguments.split())
+        sys.exit(0)
     except SystemExit as stop:
         print(arguments, stop.code, *{"tensorflow", "keras", "nni"} & sys.modules.keys())
 """
+    done = subprocess.run([sys.executable, "-c", program, *commands], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def test_every_commands_help_and_usage_errors_load_neither_tensorflow_nor_nni(tmp_path):
+    names = [name for name in app if not name.startswith("-")]
+    assert "predict" in names
+    codes = {f"{name} {option}": code for name in names for option, code in (("--help", 0), ("--nonsense", 2))}
+    assert exit_codes(codes, tmp_path) == [f"{arguments} {code}" for arguments, code in codes.items()]
+
+
+def test_mistakes_in_the_pipelines_commands_exit_2_before_tensorflow_loads(tmp_path):
     (tmp_path / "taken").mkdir()
     (tmp_path / "taken/notes").write_text("mine")
     commands = [arguments for arguments, _ in PIPELINE_MISTAKES]
-    done = subprocess.run([sys.executable, "-c", program, *commands], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout.splitlines() == [f"{arguments} 2" for arguments in commands], done.stderr
+    assert exit_codes(commands, tmp_path) == [f"{arguments} 2" for arguments in commands]
 
 
 @pytest.mark.parametrize(("limit", "size"), [("800kB", 800_000), ("100M", 10**8), ("2 GB", 2 * 10**9)])
@@ -134,7 +149,8 @@ def test_too_little_time_names_the_option_calls_nothing_the_best_and_is_in_the_j
     assert (stop.value.code, printed.out) == (2, "")
     assert "before any architectures were compared. Raise --time" in printed.err
     assert "best" not in printed.err.replace(str(tmp_path), "")
-    assert sorted(path.name for path in tmp_path.rglob("*.*")) == ["journal.jsonl", "settings.yml"]
+    left = sorted(path.name for path in tmp_path.rglob("*.*"))
+    assert left == ["decisions.json", "journal.jsonl", "report.html", "settings.yml"]
     start, failure = Run(tmp_path).journal().read_new()
     assert (start["event"], failure["event"]) == ("start", "failure")
     assert "--time" in failure["message"]

@@ -2,11 +2,14 @@ import csv
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from archscout.cli.main import main
+from archscout.models.delivery import deliver
+from models.tiny_model import tiny_parts
 
 ARCHSCOUT = Path(sys.executable).with_name("archscout")
 
@@ -47,6 +50,22 @@ def test_out_keeps_the_columns_and_no_cell_becomes_a_formula(classifier, table, 
     assert [row[:4] for row in rows] == [[*row[:3], f"'{row[3]}"] for row in ROWS[1:]]
     for row, found in zip(rows, printed, strict=True):
         assert (row[4], float(row[5])) == (found["label"], pytest.approx(found["probabilities"][row[4]], abs=1e-6))
+
+
+def test_neither_a_text_nor_a_label_becomes_a_formula(tmp_path):
+    deliver(replace(tiny_parts([]), label_names=("=A1", "=A2", "=A3")), tmp_path / "model")
+    (tmp_path / "in.csv").write_text("words\n=SUM(w5)\n")
+    run("predict", tmp_path / "model", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
+    _, (text, label, _) = csv.reader((tmp_path / "out.csv").read_text().splitlines())
+    assert text == "'=SUM(w5)" and label in ("'=A1", "'=A2", "'=A3")
+
+
+def test_predict_loads_nothing_that_only_runs_need(model_folder):
+    command = [sys.executable, "-X", "importtime", ARCHSCOUT, "predict", model_folder]
+    done = subprocess.run(command, input="w5", capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert "onnxruntime" in imported
+    assert not imported & {"tensorflow", "nni", "scipy", "pandas", "matplotlib", "onnx", "archscout.runs.settings"}
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,11 @@ from cyclopts import App, CycloptsError, Parameter
 
 import archscout
 from archscout.cli.comparing import compare
+from archscout.cli.exporting import export
 from archscout.cli.options import AsJson, RunOptions, as_keywords
 from archscout.cli.other_tuners import prepare, trial
 from archscout.cli.prediction import evaluate, predict
-from archscout.cli.printing import print_result
+from archscout.cli.reporting import report
 from archscout.cli.showing import show
 from archscout.console import console
 from archscout.errors import SearchError, UserError
@@ -63,7 +64,7 @@ def search(
         Port of the web UI. The default is the first free one from 8080.
     """
     own: dict[str, Any] = {"strategy": strategy, "evaluator": evaluator, "trials": trials, "rounds": rounds}
-    print_result(archscout.search(data, nni=nni, port=port, **own, **as_keywords(options)), as_json)
+    _print_result(archscout.search(data, nni=nni, port=port, **own, **as_keywords(options)), as_json)
 
 
 @app.command
@@ -88,7 +89,7 @@ def train(
     grid
         Tune the hyper-parameters on validation first.
     """
-    print_result(archscout.train(data, arch=arch, grid=grid, **as_keywords(options)), as_json)
+    _print_result(archscout.train(data, arch=arch, grid=grid, **as_keywords(options)), as_json)
 
 
 @app.command
@@ -114,11 +115,13 @@ def resume(
     space
         For a run over a function of your own, its FILE.py:FUNCTION again. A run folder alone never runs code.
     """
-    print_result(archscout.resume(run, time=time, until=until, space=space), as_json)
+    _print_result(archscout.resume(run, time=time, until=until, space=space), as_json)
 
 
 app.command(predict)
 app.command(evaluate)
+app.command(export)
+app.command(report)
 app.command(show)
 app.command(compare)
 app.command(prepare)
@@ -141,6 +144,12 @@ def run_command(command: Callable[[], object]) -> None:
         _exit(1, f"Failed: {error}")
     except KeyboardInterrupt:
         _exit(130, "Stopped.")
+
+
+def _print_result(result: dict[str, Any], as_json: bool) -> None:
+    from archscout.cli.printing import print_result  # It loads the code of runs, which `predict` should not wait for.
+
+    print_result(result, as_json)
 
 
 def _exit(status: int, message: str) -> None:

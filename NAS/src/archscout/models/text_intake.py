@@ -13,7 +13,8 @@ from archscout.errors import UserError
 from archscout.models.folder import TOKENISER_FILE, TextDescription
 from archscout.models.intake import Batch
 
-_TOKENS_PER_BATCH = 1024  # padding included
+# Padding included. A GRU pays for each step of each batch, and still larger batches slow the other operations.
+_TOKENS_PER_BATCH = 3072
 
 
 class TextIntake:
