@@ -8,6 +8,7 @@ from rich.table import Table
 
 import archscout
 from archscout.cli.options import AsJson
+from archscout.console import console
 from archscout.errors import UserError
 
 
@@ -24,6 +25,7 @@ def show(
     channels: int | None = None,
     window: int | None = None,
     notation: Literal["usual", "pyramid", "arcs.sh"] | None = None,
+    draw: str | None = None,
     as_json: AsJson = False,
 ) -> None:
     """Describe an architecture: its layers, id, size and cost.
@@ -52,15 +54,21 @@ def show(
         The input window that a pyramid was written for (5, or what the file says).
     notation
         Print only the architecture: in its space's usual notation, or for text as a pyramid or an arcs.sh.
+    draw
+        Also draw it, in this .svg or .png file. A run over a function of your own needs no --space for that.
     """
     if notation and as_json:
         raise UserError("--notation and --json are two forms of output. Keep one.")
     sizes: dict[str, Any] = {"width": width, "layers": layers, "classes": classes, "size": size, "channels": channels}
-    description = archscout.show(architecture, space=space, form=form, window=window, **sizes)
+    description = archscout.show(architecture, space=space, form=form, window=window, draw=draw, **sizes)
+    if draw:
+        console.print(f"Drew it in {description['drawing']}.", markup=False)
     if as_json:
         print(json.dumps(description))
     elif notation:
         print(_in_notation(description, notation), end="")
+    elif "parameters" not in description:  # A user's function was not run, so only its choices are known.
+        print(description["architecture"], end="")
     elif description["space"] == "text":
         _print_text_architecture(description)
     else:

@@ -79,6 +79,16 @@ def show(
     return _image_description(found, _Sizes(network, classes, (*sides, channels or usual.shape[2])))
 
 
+def stored_choices(name: str) -> dict[str, Any] | None:
+    """If `name` is the folder of a run over a user's function, what is known without running that function."""
+    if is_published(name) or not os.path.isdir(os.path.expanduser(name)):  # noqa: PTH111, PTH112
+        return None
+    run, _ = origin_of(Path(name))
+    if not (run.exists() and is_own(space := run.settings.space)):
+        return None
+    return {"space": space, "architecture": read_architecture(name, space=space).text()}
+
+
 def _usual_sizes(name: str, space: str) -> _Sizes:
     folder = os.path.expanduser(name)  # noqa: PTH111
     # Unlike Path.is_dir, this answers no where a typed notation is too long for a file's name.

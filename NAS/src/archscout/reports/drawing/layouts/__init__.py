@@ -1,0 +1,1 @@
+"""Ways to place a graph on the page. Each gives marks, at any origin."""
