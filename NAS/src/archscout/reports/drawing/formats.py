@@ -87,7 +87,7 @@ def as_png(picture: Picture) -> bytes:
         pen.set_snap(False)
         pen.set_foreground(mark.outline if isinstance(mark, Box) else mark.colour)
         if isinstance(mark, Box):
-            rounded = BoxStyle("round", pad=0, rounding_size=mark.radius)
+            rounded = BoxStyle.Round(pad=0, rounding_size=mark.radius)
             outline = rounded(mark.bounds.left, mark.bounds.top, mark.width, mark.height, 1)
             renderer.draw_path(pen, outline, upright, to_rgb(mark.fill))
         elif isinstance(mark, Line):

@@ -133,7 +133,7 @@ def printable(text: str) -> str:
 def font(size: float, bold: bool) -> "FontProperties":
     from matplotlib.font_manager import FontProperties
 
-    return FontProperties(FONT, "normal", "normal", "bold" if bold else "normal", "normal", size)
+    return FontProperties(family=[FONT], style="normal", weight="bold" if bold else "normal", size=size)
 
 
 @contextmanager

@@ -41,7 +41,9 @@ _FORMS = {
     ),
     "macro": _Form(graphs.macro_layers, stack, f"{_STACK} The next layer reads that output."),
     "nasbench": _Form(
-        graphs.nasbench_cell, ranks, "One cell. A node adds its inputs. The output concatenates them, then adds a skip."
+        graphs.nasbench_cell,
+        ranks,
+        "One cell. A node adds its inputs. The output concatenates them, then adds any skip.",
     ),
     "nasnet": _BLOCKS,
     "micro": _BLOCKS,

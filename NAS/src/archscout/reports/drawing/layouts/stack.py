@@ -9,7 +9,7 @@ from archscout.reports.drawing.graphs import Graph
 from archscout.reports.drawing.marks import Box, Label, Line, Mark, arrow
 from archscout.reports.drawing.style import GREY, edge_line, junction, labelled
 
-ROW, BOX_WIDTH, BOX_HEIGHT = 34, 140, 20
+ROW, BOX_WIDTH, BOX_HEIGHT = 34, 152, 20
 _LANE, _OUTPUT_HEIGHT = 20, 18
 _FAINT = "#b5b5b5"
 
