@@ -74,6 +74,10 @@ def make_parser() -> argparse.ArgumentParser:
     latency.add_argument("--count", type=int, default=8, help="architectures of each")
     latency.add_argument("--seed", type=int, default=0)
 
+    serving = benchmark("predict", "a text model's speed against all-MiniLM-L6-v2, its start-up and its memory")
+    serving.add_argument("--model", type=Path, help="a model of AG's news; without it, one is searched for")
+    serving.add_argument("--rows", type=int, default=1_000_000, help="for the measurement of memory")
+
     large = benchmark("large-text", "preparing and training on a generated file as large as Amazon's reviews")
     large.add_argument("--rows", type=int, default=3_600_000)
     large.add_argument("--vectors", default="auto", help="as for archscout train")

@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING, Any
 from archscout.errors import SearchError, UserError
 
 if TYPE_CHECKING:
-    from archscout.api import resume, search, show, train
+    from archscout.api import resume, search, train
+    from archscout.exporting import export
     from archscout.networks.annotations import input_choice, layer_choice, skip_choice, value_choice
     from archscout.reports.comparison import compare
+    from archscout.reports.drawing.showing import show
+    from archscout.reports.report import report
     from archscout.serving import evaluate, load, predict
 
 __all__ = [
@@ -21,10 +24,12 @@ __all__ = [
     "UserError",
     "compare",
     "evaluate",
+    "export",
     "input_choice",
     "layer_choice",
     "load",
     "predict",
+    "report",
     "resume",
     "search",
     "show",
@@ -33,10 +38,13 @@ __all__ = [
     "value_choice",
 ]
 _MODULES = {
-    **dict.fromkeys(["resume", "search", "show", "train"], "archscout.api"),
+    **dict.fromkeys(["resume", "search", "train"], "archscout.api"),
     **dict.fromkeys(["evaluate", "load", "predict"], "archscout.serving"),
     **dict.fromkeys(["input_choice", "layer_choice", "skip_choice", "value_choice"], "archscout.networks.annotations"),
     "compare": "archscout.reports.comparison",
+    "export": "archscout.exporting",
+    "report": "archscout.reports.report",
+    "show": "archscout.reports.drawing.showing",
 }
 
 # These must be set before Keras is first imported.

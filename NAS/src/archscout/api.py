@@ -15,7 +15,6 @@ from archscout.runs.modality import Inputs
 from archscout.runs.opening import load_inputs, open_run, with_its_function
 from archscout.runs.settings import Settings, make_settings
 from archscout.runs.settings_file import read_settings_file
-from archscout.runs.showing import show as show
 from archscout.spaces.architectures import listed_architectures
 from archscout.spaces.own import function_needed, is_own
 from archscout.spaces.own.function import SpaceOrFunction, space_name
