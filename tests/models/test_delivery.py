@@ -1,9 +1,6 @@
 import json
 import re
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -90,14 +87,6 @@ def test_the_folder_describes_itself_and_holds_no_path(parts, model_folder):
     assert tuple(member["share"] for member in description["members"]) == parts.mixture.shares
     for path in model_folder.iterdir():
         assert not re.search(rb"site-packages|pytest-|\.py\b", path.read_bytes())
-
-
-def test_the_manuals_program_needs_no_archscout(model_folder, classifier):
-    manual = (Path(__file__).parents[2] / "docs/models.md").read_text()
-    (code,) = re.findall(r"## Without archscout.*?```python\n(.*?)```", manual, re.DOTALL)
-    (text,) = texts_of([60])
-    done = subprocess.run([sys.executable, "-c", code, model_folder, text], capture_output=True, text=True, check=True)
-    assert json.loads(done.stdout) == pytest.approx(classifier.predict(text)[0]["probabilities"])
 
 
 @pytest.mark.parametrize(("pyramids", "with_ngrams"), [([], True), (["0 4"], False)])

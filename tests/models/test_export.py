@@ -198,6 +198,13 @@ def test_ngrams_alone_match_in_every_format(tmp_path):
         np.testing.assert_allclose(opened(tmp_path / format / file)(ids), expected, atol=1e-4)
 
 
+def test_an_export_in_another_format_is_not_taken_for_a_damaged_model(model_folder, tmp_path):
+    folder = shutil.copytree(model_folder, tmp_path / "exported")
+    (folder / "model.onnx").rename(folder / "model.tflite")
+    with pytest.raises(archscout.UserError, match="is a litert export"):
+        archscout.load(folder)
+
+
 def test_a_model_cut_and_rounded_to_a_size_limit_exports_with_its_vocabulary(tmp_path):
     parts = tiny_parts(["0 4"])
     limit = deliver(parts, tmp_path / "whole").bytes - 20_000

@@ -15,6 +15,7 @@ from archscout.models.export.checking import TOLERANCES, Predictor, in_uneven_ba
 from archscout.models.export.onnx_copy import copy_onnx, open_onnx
 from archscout.models.folder import (
     DESCRIPTION_FILE,
+    FILE_OF_FORMAT,
     ONNX_FILE,
     TOKENISER_FILE,
     Description,
@@ -25,7 +26,6 @@ from archscout.models.folder import (
 from archscout.models.parts import Parts
 from archscout.runs.final_weights import rebuild_parts, unusable_weights
 
-_FILES = {"onnx": ONNX_FILE, "litert": "model.tflite", "keras": "model.keras"}
 _DELIVERY_TOLERANCE = 1e-3  # A delivered model may be further from its weights than an export may.
 
 
@@ -33,7 +33,7 @@ def export(
     model: str | os.PathLike[str], *, format: str, out: str | os.PathLike[str], int8: bool = False
 ) -> dict[str, Any]:
     """Write the model of a model folder or a run folder to the new folder `out`, as onnx, litert or keras."""
-    if format not in _FILES:
+    if format not in FILE_OF_FORMAT:
         raise UserError(f"There is no format {format!r}. Give --format onnx, litert or keras.")
     if int8 and format == "keras":
         raise UserError("A .keras file has no int8 form here. Leave out --int8, or give --format onnx or litert.")
@@ -52,7 +52,7 @@ def export(
             draft = stack.enter_context(replacing_folder(target))
         except OSError as error:
             raise UserError(f"Cannot make the folder {target}: {error.strerror}. Choose another --out.") from error
-        file = draft / _FILES[format]
+        file = draft / FILE_OF_FORMAT[format]
         if parts:
             expected = _unrounded(parts, probe, expected, description.weights)
             exported = _convert(parts, format, file, int8)

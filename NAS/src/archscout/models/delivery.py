@@ -44,7 +44,7 @@ def deliver(parts: Parts, folder: Path, max_bytes: int | None = None) -> Deliver
     if folder.exists() and not (folder.is_dir() and (holds_model(folder) or not any(folder.iterdir()))):
         raise UserError(f"{folder} exists and is not a model folder. Move it away, or choose another place.")
     _require_room(sum(weight.nbytes for network in parts.networks for weight in network.weights.values()))
-    graph = TextGraph(parts) if isinstance(parts, TextParts) else ImageGraph(parts)
+    graph = graph_of(parts)
     converted = convert(graph)
     with replacing_folder(folder) as draft:
 
@@ -71,6 +71,10 @@ def deliver(parts: Parts, folder: Path, max_bytes: int | None = None) -> Deliver
             )
         _check(draft, graph, parts, weights)
     return Delivered(size, words, weights)
+
+
+def graph_of(parts: Parts) -> JointGraph[Any]:
+    return TextGraph(parts) if isinstance(parts, TextParts) else ImageGraph(parts)
 
 
 def _table_bytes(parts: Parts) -> int:

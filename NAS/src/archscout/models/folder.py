@@ -14,6 +14,7 @@ from archscout.errors import UserError
 FORMAT_VERSION = 1
 
 DESCRIPTION_FILE, ONNX_FILE, TOKENISER_FILE = FILES = "model.json", "model.onnx", "tokenizer.json"
+FILE_OF_FORMAT = {"onnx": ONNX_FILE, "litert": "model.tflite", "keras": "model.keras"}  # in an export
 LABELS_KEY = "labels"  # in the ONNX file's metadata
 
 Weights = Literal["float", "int8"]  # how the ONNX file stores kernels and tables
@@ -100,6 +101,9 @@ def read_description(folder: Path) -> Description:
         description: Description = TypeAdapter(Description).validate_python(content)
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise damaged(folder, f"{DESCRIPTION_FILE} is not a model's description") from error
+    found = next((each for each, name in FILE_OF_FORMAT.items() if (folder / name).exists()), "onnx")
+    if found != "onnx":
+        raise UserError(f"{folder} is a {found} export, and archscout runs ONNX. Give the run or its model folder.")
     for name in description.checked_files:
         _require(folder, name)
         if description.crc32.get(name) != _crc32(folder / name):

@@ -19,10 +19,9 @@ from archscout.networks.backend import convert_to_onnx
 
 def convert(graph: JointGraph[Any]) -> onnx.ModelProto:
     """The graph in ONNX, with the tables still as inputs, where no optimiser can turn them into float32."""
-    parts, (source, shape, dtype) = graph.parts, graph.input
-    traced_shape = tuple(None if isinstance(size, str) else size for size in shape)
+    parts, source = graph.parts, graph.input
     tables = {name: ((None, table.shape[1]), table.dtype.name) for name, table in parts.tables.items()}
-    converted = convert_to_onnx(graph, {source: (traced_shape, dtype), **tables})
+    converted = convert_to_onnx(graph, {source.name: (source.open_shape, source.dtype), **tables})
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "simplified.onnx")
         write_simplified(converted.SerializeToString(), path)

@@ -8,9 +8,9 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.tools import flatbuffer_utils
 
+from archscout.models.delivery import graph_of
 from archscout.models.export.checking import Predictor
 from archscout.models.export.litert_weights import shrink_weights
-from archscout.models.export.trained_model import graph_of
 from archscout.models.parts import Parts, TextParts
 from archscout.networks.backend import convert_to_litert
 

@@ -6,14 +6,8 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.models.graph import JointGraph
-from archscout.models.image_graph import ImageGraph
-from archscout.models.parts import Parts, TextParts
-from archscout.models.text_graph import TextGraph
-
-
-def graph_of(parts: Parts) -> JointGraph[Any]:
-    return TextGraph(parts) if isinstance(parts, TextParts) else ImageGraph(parts)
+from archscout.models.delivery import graph_of
+from archscout.models.parts import Parts
 
 
 def trained_probabilities(parts: Parts, batch: NDArray[Any]) -> NDArray[np.float32]:
