@@ -1,7 +1,6 @@
 """Takes imgs/report.png, the top of a run's report. Needs chromium on the PATH.
 
-archscout search demo --time 2m --out demo-run
-python scripts/report_screenshot.py demo-run
+python scripts/report_screenshot.py RUN
 """
 
 import shutil
