@@ -271,3 +271,9 @@ def test_nothing_is_overwritten(model_folder, tmp_path, out, message):
     with pytest.raises(UserError, match=message):
         archscout.export(model_folder, format="onnx", out=tmp_path / out)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
+
+
+def test_an_empty_working_folder_is_filled_and_not_replaced(model_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    archscout.export(model_folder, format="onnx", out=".")
+    assert sorted(path.name for path in Path().iterdir()) == ["model.json", "model.onnx", "tokenizer.json"]

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.console import load_keras_quietly
 from archscout.errors import SearchError, UserError
-from archscout.files import replacing_folder, write_json
+from archscout.files import filling_folder, write_json
 from archscout.models.export.checking import TOLERANCES, Predictor, in_uneven_batches, probe_for
 from archscout.models.export.onnx_copy import copy_onnx, open_onnx
 from archscout.models.folder import (
@@ -49,7 +50,7 @@ def export(
 
     with ExitStack() as stack:
         try:
-            draft = stack.enter_context(replacing_folder(target))
+            draft = stack.enter_context(filling_folder(target))
         except OSError as error:
             raise UserError(f"Cannot make the folder {target}: {error.strerror}. Choose another --out.") from error
         file = draft / FILE_OF_FORMAT[format]
@@ -66,13 +67,13 @@ def export(
             )
         _describe(description.model_copy(update={"weights": weights}), folder, file)
         size = sum(path.stat().st_size for path in draft.iterdir())
-        _require_unused(target)  # Converting takes a while.
+        _require_unused(target, but=draft)  # Converting takes a while.
     checked = {"difference": difference, "tolerance": tolerance.limit}
     return {"format": format, "out": str(target), "file": file.name, "weights": weights, "bytes": size, **checked}
 
 
-def _require_unused(target: Path) -> None:
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+def _require_unused(target: Path, but: Path | None = None) -> None:
+    if target.exists() and (not target.is_dir() or any(path != but for path in target.iterdir())):
         raise UserError(f"{target} exists already, and an export overwrites nothing. Give a new folder with --out.")
 
 
@@ -80,9 +81,10 @@ def _unrounded(
     parts: Parts, probe: NDArray[Any], delivered: NDArray[np.float32], weights: Weights
 ) -> NDArray[np.float32]:
     """The probabilities of the rebuilt model, once they show that it is the one that was delivered."""
-    from archscout.models.export.trained_model import trained_probabilities  # This imports TensorFlow.
+    load_keras_quietly()
+    from archscout.models.delivery import graph_of
 
-    rebuilt, tolerance = trained_probabilities(parts, probe), TOLERANCES[weights]
+    rebuilt, tolerance = graph_of(parts).outputs(probe, parts.tables)["probabilities"], TOLERANCES[weights]
     if not tolerance.difference(rebuilt, delivered) <= max(tolerance.limit, _DELIVERY_TOLERANCE):
         raise unusable_weights()
     return rebuilt

@@ -45,6 +45,23 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
                 earlier.rename(folder)
 
 
+@contextmanager
+def filling_folder(folder: Path) -> Iterator[Path]:
+    """Yield a folder to fill, whose files then become those of the new or empty `folder`.
+
+    One that exists stays in its place, as it may be the working folder or a mount point.
+    """
+    if not folder.exists():
+        with replacing_folder(folder) as draft:
+            yield draft
+        return
+    with scratch_beside(folder / "draft") as draft:
+        yield draft
+        for path in list(draft.iterdir()):
+            _sync(path)
+            path.rename(folder / path.name)
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, "utf-8")

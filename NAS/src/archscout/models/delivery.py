@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 
 from archscout.data.tokeniser import FEWEST_WORDS
@@ -114,9 +113,7 @@ def _most_words(measure: Callable[[int], int], most: int, max_bytes: int) -> int
 def _check(folder: Path, graph: JointGraph[Any], parts: Parts, weights: Weights) -> None:
     """Compare the file with Keras."""
     batch = graph.probe(parts)
-    with keras.device("cpu"):  # A GPU multiplies at lower precision.
-        outputs = graph(**{graph.input.name: keras.ops.convert_to_tensor(batch)}, **parts.tables)
-    expected = {name: keras.ops.convert_to_numpy(values) for name, values in outputs.items()}
+    expected = graph.outputs(batch, parts.tables)
     if not all(np.isfinite(values).all() for values in (*expected.values(), *parts.tables.values())):
         raise SearchError("The trained model has numbers that are not finite, so it was not delivered.")
     tolerances = _TOLERANCES[weights]

@@ -1,8 +1,10 @@
 """The whole model as Keras operations: its members, and their mixture."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import keras
 from keras import ops
 from numpy.typing import NDArray
 
@@ -36,6 +38,12 @@ class JointGraph(ABC, Generic[OfOneKind]):
         members = self._member_logits(arguments[self.input.name], [arguments[name] for name in self.parts.tables])
         logits = sum(weight * member for weight, member in zip(self.parts.mixture.weights, members, strict=True))
         return {"probabilities": ops.softmax(logits), "member_logits": ops.stack(members, axis=1)}
+
+    def outputs(self, batch: NDArray[Any], tables: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        """As Keras computes them, which converted files are held to."""
+        with keras.device("cpu"):  # A GPU multiplies at lower precision.
+            outputs = self(**{self.input.name: ops.convert_to_tensor(batch)}, **tables)
+        return {name: ops.convert_to_numpy(values) for name, values in outputs.items()}
 
     @abstractmethod
     def probe(self, kept: OfOneKind) -> NDArray[Any]:
