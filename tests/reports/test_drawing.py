@@ -217,4 +217,6 @@ def test_a_run_over_a_function_is_drawn_without_running_it(tmp_path, capsys):
     (tmp_path / "journal.jsonl").touch()
     main(["show", str(tmp_path), "--draw", str(tmp_path / "own.svg")])
     assert capsys.readouterr().out == "activation: gelu\n"
-    assert ">gelu<" in (tmp_path / "own.svg").read_text()
+    drawing = (tmp_path / "own.svg").read_text()
+    assert ">gelu<" in drawing and ">mine.py:build<" in drawing
+    assert str(tmp_path) not in drawing

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable, Sequence
 from math import ceil
+from pathlib import Path
 from typing import NamedTuple
 
 import yaml
@@ -58,7 +59,8 @@ def picture_of(architecture: Architecture, title: str | None = None) -> Picture:
     space = architecture.space
     if is_own(space):
         table = choice_table(yaml.load(architecture.text(), yaml.BaseLoader))
-        return page(title or space, "The choices that were made. The function's code says how they are wired.", table)
+        heading = title or Path(space).name  # A drawing is passed on, so it does not say where the file lay.
+        return page(heading, "The choices that were made. The function's code says how they are wired.", table)
     form = _FORMS[space]
     found = form.graphs(architecture)
     body = _flowed([_panel(graph.title, form.layout(graph)) for graph in found], _WIDEST_ROW, _PANEL_GAP, _PANEL_GAP)
