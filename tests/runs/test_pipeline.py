@@ -207,6 +207,7 @@ def test_points_of_different_widths_are_not_joined_at_the_first_ones(whole, tmp_
 def test_the_model_folder_obeys_the_size_limit(whole):
     size = sum(path.stat().st_size for path in Path(whole.result["model"]).rglob("*"))
     assert size == whole.result["model_bytes"] <= 150_000
+    assert whole.result["model_weights"] == archscout.load(whole.run.path).description.weights
 
 
 def test_the_refit_alone_learns_from_training_and_validation(staged):

@@ -24,7 +24,7 @@ from archscout.runs.folder import Run
 from archscout.runs.modalities import open_workshop
 from archscout.runs.opening import load_inputs, open_run
 from archscout.runs.settings import make_settings
-from report_pages import opened_report, words
+from report_pages import cells, opened_report, words
 from small_runs import KEYWORDS, messages, search_without_training, write_csv
 
 PYRAMIDS = {"convolutions.txt": "0 1\n0 0 1\n", "pooling.txt": "0 0\n0 5 0\n"}
@@ -69,6 +69,10 @@ def test_the_report_draws_each_given_architecture_and_tells_the_mean_from_the_de
         assert page.locator(".architecture:has(svg) h2").all_text_contents() == list(PYRAMIDS)
         assert words(page, "#accuracy .figure") == f"{joint.result['test_accuracy']:.1%}"
         assert f"The delivered model has {joint.result['test_accuracies'][0]:.1%}" in words(page, "#accuracy")
+        assert cells(page, "#scores")[0][:3:2] == [
+            "Model (test: mean of 2 runs)",
+            f"{joint.result['test_accuracy']:.1%}",
+        ]
         assert words(page, "#repeat pre").startswith("archscout train --config")
         assert page.locator("#verdict, #progress").count() == 0
 

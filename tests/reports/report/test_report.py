@@ -14,6 +14,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 import archscout
 from archscout.cli.main import main
+from archscout.cli.printing import print_result
 from archscout.data.examples import Examples
 from archscout.errors import SearchError
 from archscout.reports.report import with_report
@@ -138,6 +139,16 @@ def test_without_a_test_split_the_answer_is_named_as_validation(run):
     assert [part for part in parts if part not in page] == []
 
 
+@pytest.mark.parametrize("weights", ["float", "int8"])
+def test_the_page_and_the_printed_result_say_if_the_weights_were_rounded(run, weights, capsys):
+    figures = {"validation_accuracy": 0.5, "validation_macro_f1": 0.4, "members": [], "latency_ms": 1}
+    run.finish_stage("refit", figures | {"model_bytes": 1000, "model_weights": weights})
+    result = with_report(run, run.conclude(time.time()))
+    print_result(result, as_json=False)
+    assert ("with int8 weights" in capsys.readouterr().out) == (weights == "int8")
+    assert ("rounded to int8" in (run.path / "report.html").read_text()) == (weights == "int8")
+
+
 def test_a_conditional_decision_counts_only_where_it_was_faced(tmp_path):
     run, size = empty_run(tmp_path / "run"), Decision("size", "value", ("3", "5"), when=(("op", 1),))
     save_decisions(run, DecisionSpace([Decision("op", "layer", ("pool", "conv")), size]))
@@ -147,6 +158,12 @@ def test_a_conditional_decision_counts_only_where_it_was_faced(tmp_path):
         ("size", [[0, 0], [0, 1], [0, 1]]),
     ]
     assert preferences_of(space, candidates[:7]) is None
+
+
+def test_a_damaged_architecture_is_named(tmp_path):
+    (empty_run(tmp_path / "run").path / "architecture.txt").write_text("junk")
+    with pytest.raises(archscout.UserError, match=r"architecture\.txt is damaged"):
+        archscout.report(tmp_path / "run")
 
 
 def test_a_failure_in_the_report_keeps_the_result(run, capsys):

@@ -37,7 +37,8 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
     if result["model"]:
         _print_scores(result)
         size, latency = decimal(result["model_bytes"]), result["latency_ms"]
-        print(f"Model: {result['model']} ({size}, {latency:.2g} ms for one example)")
+        rounded = " with int8 weights" if result.get("model_weights") == "int8" else ""
+        print(f"Model: {result['model']} ({size}{rounded}, {latency:.2g} ms for one example)")
         print(f"Use it with: archscout predict {shlex.quote(result['model'])} FILE")
     elif result["validation_accuracy"] is not None:
         print(f"Trained from scratch, its validation accuracy is {result['validation_accuracy']:.3f}.")

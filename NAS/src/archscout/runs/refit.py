@@ -58,6 +58,7 @@ def refit(
         "members": described,
         "temperature": mixture.temperature,
         "model_bytes": delivered.bytes,
+        "model_weights": delivered.weights,
         **shop.about_delivery(delivered),
         "latency_ms": round(1000 * latency, 3),
     }

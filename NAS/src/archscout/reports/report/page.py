@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from rich.filesize import decimal
 
+from archscout.errors import UserError
 from archscout.reports import wording
 from archscout.reports.drawing import svg
 from archscout.reports.report import plots
@@ -20,6 +21,7 @@ from archscout.runs.quantities import format_duration
 from archscout.runs.settings import STAGES
 from archscout.spaces.architectures import from_notation
 from archscout.spaces.own import space_option
+from general_controller.decisions import ArchitectureError
 
 
 def render(run: Run) -> str:
@@ -75,7 +77,11 @@ def _drawings(run: Run, result: dict[str, Any]) -> list[dict[str, str]]:
     architectures = run.start["architectures"]
     if not architectures and (best := run.path / "architecture.txt").exists():
         architectures = [{"name": "", "notation": result.get("architecture") or best.read_text("utf-8")}]
-    return [each | {"svg": Markup(svg(from_notation(run.settings.space, each["notation"])))} for each in architectures]
+    try:
+        read = [from_notation(run.settings.space, each["notation"]) for each in architectures]
+    except ArchitectureError as error:
+        raise UserError(f"{run.path / 'architecture.txt'} is damaged. {error} Restore it, or delete it.") from error
+    return [each | {"svg": Markup(svg(found))} for each, found in zip(architectures, read, strict=True)]
 
 
 def _repeat_command(run: Run, reached: str | None) -> str:
