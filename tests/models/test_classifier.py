@@ -111,7 +111,7 @@ def test_a_path_without_a_model_says_what_it_is(model_folder, tmp_path):
         with pytest.raises(UserError, match=message):
             Classifier.load(path)
     (tmp_path / "settings.yml").touch()
-    with pytest.raises(UserError, match="no model yet"):
+    with pytest.raises(UserError, match=r"no model yet.*archscout resume"):
         Classifier.load(tmp_path)
 
 

@@ -79,7 +79,7 @@ def find_model(path: Path) -> Path:
         if holds_model(folder):
             return folder
     if (path / "settings.yml").exists():
-        raise UserError(f"The run {path} has no model yet. Wait for it to finish, or run it again if it was stopped.")
+        raise UserError(f"The run {path} has no model yet. Wait for it, or if it has stopped, use `archscout resume`.")
     raise UserError(f"{path} is neither a model folder, which holds {DESCRIPTION_FILE}, nor a run folder.")
 
 
