@@ -83,6 +83,7 @@ def test_several_runs_give_the_mean_and_the_spread_and_the_first_is_delivered(jo
     assert result["test_accuracies"] == accuracies
     assert (result["test_accuracy"], result["test_accuracy_std"]) == (fmean(accuracies), stdev(accuracies))
     assert f"{fmean(accuracies):.3f} ± {stdev(accuracies):.3f}" in joint.out
+    assert f"Model (test: mean of {len(accuracies)} runs)" in joint.out
     assert result["model"] == str(models[0]) == str(archscout.load(joint.run.path).folder)
     assert archscout.predict(models[0], joint.texts) != archscout.predict(models[1], joint.texts)
     refits = joint.run.entries("refitted")

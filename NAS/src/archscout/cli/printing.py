@@ -88,7 +88,8 @@ def _print_scores(result: dict[str, Any]) -> None:
     columns = {"validation accuracy": "validation_accuracy", "test accuracy": "test_accuracy"}
     if result["metric"] == "macro-f1":
         columns |= {"validation macro-F1": "validation_macro_f1", "test macro-F1": "test_macro_f1"}
-    rows = [("Delivered model", result)]
+    runs = result.get("test_accuracies")
+    rows = [(f"Model (test: mean of {len(runs)} runs)" if runs else "Delivered model", result)]
     if len(result["members"]) > 1:
         rows += [(f"  {member_name(each)} alone", each) for each in result["members"]]
     if "baseline" in result:
@@ -98,7 +99,7 @@ def _print_scores(result: dict[str, Any]) -> None:
         table.add_row(name, *(_figure(figures, key) for key in columns.values()))
     _print_table(table)
     tested = f" The test has {result['test_examples']:,} examples." if result.get("test_examples") else ""
-    spread = f" ± is the standard deviation of {len(runs)} runs." if (runs := result.get("test_accuracies")) else ""
+    spread = f" ± is the standard deviation of {len(runs)} runs." if runs else ""
     print(f"Choices were made on validation, so only the test is an unbiased measure.{tested}{spread}\n")
 
 
