@@ -107,9 +107,8 @@ def test_command(command, files, stopped_at_training, tmp_path, monkeypatch, req
 
     if "|" in words:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        assert subprocess.run(
-            command, shell=True, env=os.environ | {"PATH": path}, capture_output=True, check=True
-        ).stdout
+        done = subprocess.run(command, shell=True, env=os.environ | {"PATH": path}, capture_output=True, check=True)
+        assert out.read_bytes() if out else done.stdout
     elif words[1] in ("search", "train", "resume"):
         with pytest.raises(TrainingBeginsError):
             main(words[1:])

@@ -1,6 +1,5 @@
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -60,7 +59,8 @@ class Lab:
         self.write_config(**settings)
         command = [sys.executable, "-m", "archscout.cli.original", "--config=config.yml", f"--port={self.port}"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([*command, *arguments], cwd=self.folder, preexec_fn=heed_ctrl_c, **pipes)
+        # A shell's background job ignores Ctrl-C, and so would its children. `preexec_fn` can deadlock among threads.
+        return subprocess.Popen(["env", "--default-signal=INT", *command, *arguments], cwd=self.folder, **pipes)
 
     @property
     def mailbox(self):
@@ -92,11 +92,6 @@ class Lab:
         every = psutil.process_iter(["environ", "cmdline"])
         ours = (p for p in every if (p.info["environ"] or {}).get("HOME") == str(self.folder) and is_alive(p))
         return [process for process in ours if holding in " ".join(process.info["cmdline"] or [])]
-
-
-def heed_ctrl_c():
-    """A shell's background job ignores it, and so would the job's children."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @contextmanager

@@ -36,7 +36,7 @@ SETTINGS = {
     "retrain": {"shortlist": 3, "passes": 6, "joint": 2},
     "grid": {"rate": [0.02, 1e-6], "dropout": 1},
 }
-LIMIT = "150kB"
+LIMIT = "50kB"  # Without it, the model would take 58.
 TEST_TEXTS, TEST_LABELS = messages(90, seed=1)
 STOPS = "search", "grid", "refit", "test"
 
@@ -206,7 +206,7 @@ def test_points_of_different_widths_are_not_joined_at_the_first_ones(whole, tmp_
 
 def test_the_model_folder_obeys_the_size_limit(whole):
     size = sum(path.stat().st_size for path in Path(whole.result["model"]).rglob("*"))
-    assert size == whole.result["model_bytes"] <= 150_000
+    assert size == whole.result["model_bytes"] <= 50_000
     assert whole.result["model_weights"] == archscout.load(whole.run.path).description.weights
 
 
