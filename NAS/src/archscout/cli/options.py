@@ -65,6 +65,10 @@ class RunOptions:
         The last stage to run: search, shortlist, grid, refit or test (the default).
     seed
         Seed of every random draw (0).
+    backend
+        tensorflow (the default) or jax.
+    workers
+        Train this many architectures at once, as an NNI experiment. Each gets a GPU or a share of the cores.
     out
         The run folder. The default is a new one under runs/.
     config
@@ -96,6 +100,8 @@ class RunOptions:
     runs: int | None = None
     until: str | None = None
     seed: int | None = None
+    backend: str | None = None
+    workers: int | None = None
     out: Path | None = None
     config: Path | None = None
     assignments: Annotated[list[str] | None, Parameter(name="--set")] = None

@@ -199,6 +199,8 @@ class Settings(_Section):
     until: Annotated[Stage, _Keyword] = "test"
     runs: int = Field(1, ge=1, le=100)
     seed: int = Field(0, ge=0, lt=2**31)
+    backend: Annotated[Literal["tensorflow", "jax"], _Keyword] = "tensorflow"
+    workers: int = Field(1, ge=1, le=256)  # trainings that run at once
     corpus: CorpusSettings = CorpusSettings()
     images: ImageSettings = ImageSettings()
     network: NetworkSettings = NetworkSettings()

@@ -1,0 +1,31 @@
+"""What Keras lacks, for TensorFlow and for JAX. Nothing else imports either."""
+
+from archscout.networks.backend.compiling import (
+    Store,
+    compile_function,
+    compile_kernel,
+    is_being_traced,
+    release_compiler_memory,
+    to_tensor,
+    vector_jacobian_product,
+)
+from archscout.networks.backend.converting import convert_to_litert, convert_to_onnx
+from archscout.networks.backend.counting import Work, counting_work
+from archscout.networks.backend.devices import gains_from_bfloat16
+from archscout.networks.backend.scanning import scan
+
+__all__ = [
+    "Store",
+    "Work",
+    "compile_function",
+    "compile_kernel",
+    "convert_to_litert",
+    "convert_to_onnx",
+    "counting_work",
+    "gains_from_bfloat16",
+    "is_being_traced",
+    "release_compiler_memory",
+    "scan",
+    "to_tensor",
+    "vector_jacobian_product",
+]
