@@ -24,12 +24,18 @@ from archscout.files import read_json, write_text
 from archscout.runs.display import Display
 from archscout.runs.folder import Run
 from archscout.runs.rounds import Progress
+from archscout.runs.settings import Settings
 
 _FIRST_PORT = 8080
 _POLL_SECONDS = 0.5
 _STOP_SECONDS = 10
 # Every process of the experiment inherits this variable, which is how they are found at the end.
 _LAUNCHER = "ARCHSCOUT_LAUNCHER_PID"
+
+
+def needs_nni(settings: Settings) -> bool:
+    """Whether the settings ask for what only NNI's training services can do."""
+    return settings.workers > 1
 
 
 def choose_port(wanted: int | None) -> int:
