@@ -50,6 +50,9 @@ _MODULES = {
 # These must be set before Keras is first imported.
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Both backends would otherwise claim most of a GPU's memory at once, and leave none for another trial.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # Keeps a step's scratch memory for the next, instead of handing it back to the system and faulting it in again.
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 # TensorFlow leaves oneDNN off on some x86 processors. Without it, the gradient of a max pool takes 15 times as long.

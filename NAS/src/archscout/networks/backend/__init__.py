@@ -11,7 +11,7 @@ from archscout.networks.backend.compiling import (
 )
 from archscout.networks.backend.converting import convert_to_litert, convert_to_onnx
 from archscout.networks.backend.counting import Work, counting_work
-from archscout.networks.backend.devices import gains_from_bfloat16
+from archscout.networks.backend.devices import describe_device, gains_from_bfloat16, on_accelerator
 from archscout.networks.backend.scanning import scan
 
 __all__ = [
@@ -22,8 +22,10 @@ __all__ = [
     "convert_to_litert",
     "convert_to_onnx",
     "counting_work",
+    "describe_device",
     "gains_from_bfloat16",
     "is_being_traced",
+    "on_accelerator",
     "release_compiler_memory",
     "scan",
     "to_tensor",
