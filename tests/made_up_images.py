@@ -21,14 +21,16 @@ def tinted(count, seed=0, side=SIDE):
     ), labels
 
 
-def small_bench(space, form="shareable", network=(), side=SIDE, **recipe):
+def small_bench(space, form="shareable", network=(), side=SIDE, augmentation=None, on_device=False, **recipe):
     pixels, labels = tinted(160, side=side)
     train, validation = (Pictures(pixels, rows, labels[rows]) for rows in np.split(np.arange(160), [128]))
     standardisation = Standardisation((110.0,) * 3, (60.0,) * 3)
     images = ImageSet(train, validation, train, tuple("rgb"), Preprocessing(side, side, 3), standardisation, [])
     sizes = {"layers": 4 if space == "macro" else 1, "width": 8, "form": form, **dict(network)}
     recipe = Recipe(**{"batch_size": 16, "optimizer": "muon", "max_rate": 0.05, "lanes": 1, **recipe})
-    return ImageBench(images, space, ImageSpaceSettings(**sizes), recipe, Augmentation())
+    return ImageBench(
+        images, space, ImageSpaceSettings(**sizes), recipe, augmentation or Augmentation(), None, on_device
+    )
 
 
 def drawn(bench, count, seed=0):

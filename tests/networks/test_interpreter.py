@@ -114,7 +114,7 @@ def test_the_auxiliary_head_gets_its_share_of_the_gradient_and_no_say_in_the_ans
     logits, gradients = learn(program, weights)
     assert gradients["test.dense_1/kernel"] == pytest.approx(0.4 * gradients["test.dense_0/kernel"])
     answering = {name: weight for name, weight in weights.items() if "dense_0" in name}
-    assert predict(program, answering, IMAGES)[0] == pytest.approx(logits)
+    assert predict(program, answering, to_tensor(IMAGES))[0] == pytest.approx(logits)
 
 
 @pytest.mark.parametrize(("progress", "rate"), [(0.0, 0.0), (0.5, 0.2), (1.0, 0.4)])
@@ -123,9 +123,10 @@ def test_drop_path_drops_whole_examples_more_as_training_goes_on(progress, rate)
         images = Symbol((2, 2, 1))
         program = Program.ending_in(images, Flatten()(Drop(0.4, path=True)(images)))
     ones = np.ones((4000, 2, 2, 1), np.float32)
-    masks = draw_masks(program, 4000, np.random.default_rng(0), 1.0, progress)
+    drawn = draw_masks(program, 4000, np.random.default_rng(0), 1.0, progress)
+    masks = {name: to_tensor(mask) for name, mask in drawn.items()}
     found = np.asarray(find_gradients(program, {}, Lesson(to_tensor(ones), to_tensor(ones.reshape(-1, 4)), masks))[0])
     assert (found == found[:, :1]).all()
     assert (found == 0).mean() == pytest.approx(rate, abs=0.02)
     assert found.max() == pytest.approx(1 / (1 - rate))
-    assert (predict(program, {}, ones)[0] == 1).all()
+    assert (predict(program, {}, to_tensor(ones))[0] == 1).all()

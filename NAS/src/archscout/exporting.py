@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,7 @@ from archscout.models.folder import (
 )
 from archscout.models.parts import Parts
 from archscout.runs.final_weights import rebuild_parts, unusable_weights
-
-_DELIVERY_TOLERANCE = 1e-3  # A delivered model may be further from its weights than an export may.
+from archscout.tensorflow_process import on_tensorflow
 
 
 def export(
@@ -39,6 +39,11 @@ def export(
     if int8 and format == "keras":
         raise UserError("A .keras file has no int8 form here. Leave out --int8, or give --format onnx or litert.")
     folder, target = find_model(Path(model).expanduser()), Path(out).expanduser().resolve()
+    write = partial(_write, folder, target, format, int8)
+    return write() if format == "onnx" else on_tensorflow(write)
+
+
+def _write(folder: Path, target: Path, format: str, int8: bool) -> dict[str, Any]:
     description = read_description(folder)
     _require_unused(target)
     parts = None if format == "onnx" else rebuild_parts(folder, description)
@@ -82,10 +87,11 @@ def _unrounded(
 ) -> NDArray[np.float32]:
     """The probabilities of the rebuilt model, once they show that it is the one that was delivered."""
     load_keras_quietly()
-    from archscout.models.delivery import graph_of
+    from archscout.models.delivery import DELIVERY_TOLERANCE, graph_of
 
     rebuilt, tolerance = graph_of(parts).outputs(probe, parts.tables)["probabilities"], TOLERANCES[weights]
-    if not tolerance.difference(rebuilt, delivered) <= max(tolerance.limit, _DELIVERY_TOLERANCE):
+    # A delivered model may be further from its weights than an export may.
+    if not tolerance.difference(rebuilt, delivered) <= max(tolerance.limit, DELIVERY_TOLERANCE):
         raise unusable_weights()
     return rebuilt
 

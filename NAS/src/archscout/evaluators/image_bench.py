@@ -3,11 +3,14 @@
 from archscout.data.images.augmentation import Augmentation
 from archscout.data.images.image_set import ImageSet, Pictures
 from archscout.evaluators.row_bench import ImageFeed, RowBench
+from archscout.networks.backend import on_accelerator
 from archscout.networks.interpreter import Floats
 from archscout.networks.program import Program
 from archscout.spaces.images import ImageSpace, image_space
 from archscout.spaces.settings import ImageSpaceSettings
 from archscout.spaces.trained import TrainedImageNetwork
+from archscout.training.device_images import DeviceImages
+from archscout.training.device_trainer import DeviceTrainer
 from archscout.training.program_trainer import ProgramTrainer
 from archscout.training.recipe import Recipe
 from general_controller.decisions import Genes
@@ -28,12 +31,19 @@ class ImageBench(RowBench):
         recipe: Recipe,
         augmentation: Augmentation,
         class_weights: Floats | None = None,
+        on_device: bool | None = None,
     ) -> None:
-        self.prepared, self.recipe, self._feed = images, recipe, ImageFeed(images.standardisation, augmentation)
+        """`on_device` trains in the way that suits an accelerator. It is the default where there is one."""
+        self.prepared, self.recipe = images, recipe
         self._description = space, network
         self._problem = images.preprocessing.shape, len(images.label_names)
         self.space = image_space(space, network, *self._problem)
-        self.trainer = ProgramTrainer(recipe, class_weights)
+        if on_accelerator() if on_device is None else on_device:
+            self._feed = resident = DeviceImages(images, augmentation)
+            self.trainer = DeviceTrainer(recipe, resident, class_weights)
+        else:
+            self._feed = ImageFeed(images.standardisation, augmentation)
+            self.trainer = ProgramTrainer(recipe, class_weights)
 
     def wire(self, genes: Genes) -> Program:
         return self.space.program(genes)

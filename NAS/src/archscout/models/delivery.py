@@ -18,12 +18,14 @@ from archscout.models.onnx_file import convert, write_onnx
 from archscout.models.parts import Parts, TextParts
 from archscout.models.runtime import open_session
 from archscout.models.text_graph import TextGraph
+from archscout.tensorflow_process import on_tensorflow
 
 # An ONNX file ends at 2 GiB, and this leaves room for the rest of it.
 _MOST_ARRAY_BYTES = 1_800_000_000
 # How far each output may be from Keras's, as a share of its largest value or of 1.
+DELIVERY_TOLERANCE = 1e-3
 _TOLERANCES: dict[Weights, dict[str, float]] = {
-    "float": {"probabilities": 1e-3, "member_logits": 1e-3},
+    "float": {"probabilities": DELIVERY_TOLERANCE, "member_logits": DELIVERY_TOLERANCE},
     "int8": {"member_logits": 0.1},
 }
 
@@ -40,6 +42,10 @@ def deliver(parts: Parts, folder: Path, max_bytes: int | None = None) -> Deliver
 
     To meet `max_bytes`, the weights become int8. If that is not enough, a vocabulary's end is left out.
     """
+    return on_tensorflow(_deliver, parts, folder, max_bytes)
+
+
+def _deliver(parts: Parts, folder: Path, max_bytes: int | None) -> Delivered:
     if folder.exists() and not (folder.is_dir() and (holds_model(folder) or not any(folder.iterdir()))):
         raise UserError(f"{folder} exists and is not a model folder. Move it away, or choose another place.")
     _require_room(sum(weight.nbytes for network in parts.networks for weight in network.weights.values()))
@@ -54,15 +60,18 @@ def deliver(parts: Parts, folder: Path, max_bytes: int | None = None) -> Deliver
             return folder_bytes(draft)
 
         weights: Weights = "float"
-        if max_bytes and (_table_bytes(parts) > min(max_bytes, _MOST_ARRAY_BYTES) or write(parts, "float") > max_bytes):
+        hopeless = max_bytes and _table_bytes(parts) > min(max_bytes, _MOST_ARRAY_BYTES)
+        size = 0 if hopeless else write(parts, "float")
+        if max_bytes and (hopeless or size > max_bytes):
             weights = "int8"
             if isinstance(parts, TextParts):
                 parts = _cut_to_fit(parts, partial(write, weights="int8"), max_bytes)
             # Checked as floats too, since the tolerance for rounding could hide a fault of the conversion.
             write(parts, "float")
             _check(draft, graph, parts, "float")
+            size = write(parts, "int8")
         words = parts.tokeniser.size if isinstance(parts, TextParts) else None
-        if (size := write(parts, weights)) > (max_bytes or size):
+        if size > (max_bytes or size):
             shrunk = f" and a vocabulary of only {words} tokens" if words else ""
             raise UserError(
                 f"The model takes {size:,} bytes even with int8 weights{shrunk}, and the limit is {max_bytes:,}. "

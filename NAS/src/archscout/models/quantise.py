@@ -92,7 +92,7 @@ def _setting(node: onnx.NodeProto, name: str) -> int:
 def _store_kernel(graph: onnx.GraphProto, tensor: TensorProto, axis: int) -> list[onnx.NodeProto]:
     """Gives the nodes that restore it. A runtime folds these on loading, which it does not do for DequantizeLinear."""
     name, data_type, values = tensor.name, tensor.data_type, numpy_helper.to_array(tensor)
-    scales = _largest_along(values, axis) / _LARGEST
+    scales = largest_along(values, axis) / _LARGEST
     if math.prod(tensor.dims) + scales.nbytes + _NODE_BYTES >= values.nbytes:
         return []
     tensor.CopyFrom(numpy_helper.from_array(np.rint(values / scales).astype(np.int8), f"{name}/i"))
@@ -103,11 +103,11 @@ def _store_kernel(graph: onnx.GraphProto, tensor: TensorProto, axis: int) -> lis
 def _store_table(graph: onnx.GraphProto, tensor: TensorProto) -> bool:
     """Each column gets a scale, and in a wide table each row too. Says whether the rows did."""
     name, values = tensor.name, numpy_helper.to_array(tensor)
-    column_scales = _largest_along(values, 1) / _LARGEST
+    column_scales = largest_along(values, 1) / _LARGEST
     graph.initializer.append(numpy_helper.from_array(column_scales[0], f"{name}/s"))
     steps = values / column_scales
     if has_row_scales := values.shape[1] >= _FEWEST_COLUMNS_FOR_ROW_SCALES:
-        row_scales = (_largest_along(steps, 0) / _LARGEST).astype(np.float16).clip(np.finfo(np.float16).tiny)
+        row_scales = (largest_along(steps, 0) / _LARGEST).astype(np.float16).clip(np.finfo(np.float16).tiny)
         graph.initializer.append(numpy_helper.from_array(row_scales, f"{name}/r"))
         steps /= row_scales
     # A column without negative numbers may be a divisor, as the n-grams' lengths are, so it gains no zeros.
@@ -136,7 +136,7 @@ def _scaled(source: str, scales: str, result: str, data_type: int) -> list[onnx.
     return nodes if product == result else [*nodes, helper.make_node("Cast", [product], [result], to=data_type)]
 
 
-def _largest_along(values: NDArray[np.floating], axis: int) -> NDArray[np.float32]:
+def largest_along(values: NDArray[np.floating], axis: int) -> NDArray[np.float32]:
     """The largest magnitude at each place on the axis. It is never so small that a scale would be zero."""
     others = tuple(other for other in range(values.ndim) if other != axis)
     return np.abs(values).max(others, keepdims=True).astype(np.float32).clip(1e-30)

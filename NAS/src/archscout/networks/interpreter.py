@@ -13,7 +13,7 @@ from keras import ops
 from numpy.typing import NDArray
 
 from archscout.networks.annotations import Tensor
-from archscout.networks.backend import compile_kernel, to_tensor
+from archscout.networks.backend import compile_kernel
 from archscout.networks.kernels import backward, forward
 from archscout.networks.program import Program
 from archscout.networks.symbols import Symbol
@@ -30,7 +30,7 @@ class Lesson(NamedTuple):
     masks: dict[str, Tensor]  # by the name of their `Drop`
 
 
-def predict(program: Program, weights: Mapping[str, Tensor], images: NDArray) -> tuple[Floats, dict[str, Tensor]]:
+def predict(program: Program, weights: Mapping[str, Tensor], images: Tensor) -> tuple[Floats, dict[str, Tensor]]:
     """The logits, and the moments of each normalisation that `weights` has none for. Those use the batch's own."""
     measured: dict[str, Tensor] = {}
 
@@ -41,7 +41,7 @@ def predict(program: Program, weights: Mapping[str, Tensor], images: NDArray) ->
         measured.update(zip(moments, found, strict=False))
         return output
 
-    return np.asarray(program.walk(to_tensor(images), apply)).astype(np.float32), measured
+    return np.asarray(program.walk(images, apply)).astype(np.float32), measured
 
 
 def find_gradients(program: Program, weights: Mapping[str, Tensor], lesson: Lesson) -> list[Tensor]:
@@ -98,12 +98,12 @@ class WholeProgram:
 
 def draw_masks(
     program: Program, examples: int, rng: np.random.Generator, strength: float, progress: float
-) -> dict[str, Tensor]:
+) -> dict[str, Floats]:
     """`strength` is a factor on every drop rate, and `progress` is that of the training, from 0 to 1."""
     masks = {}
     for step in program.steps:
         if isinstance(unit := step.made_by, Drop):
             rate = unit.rate * strength * (progress if unit.path else 1.0)
             kept = rng.random((examples, *unit.mask_shape(step.shape)), np.float32) >= rate
-            masks[step.name] = to_tensor(kept / np.float32(1 - rate))
+            masks[step.name] = kept / np.float32(1 - rate)
     return masks

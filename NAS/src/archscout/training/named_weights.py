@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.networks.annotations import Tensor
 from archscout.networks.symbols import Shape, Weight
-from archscout.training.optimizer import TableState, moved, orthogonal_step
-from archscout.training.recipe import Recipe
+from archscout.training.muon import orthogonal_step
+from archscout.training.optimizer import TableState, moved
+from archscout.training.recipe import Optimizer, Recipe
 
 Floats = NDArray[np.float32]
 
@@ -29,11 +31,18 @@ class NamedWeights:
 
     def take(self, weights: Mapping[str, Weight], starts: Mapping[str, Any] | None = None) -> dict[str, Floats]:
         """Views, which later updates change. `starts` has starting values, in place of those that a role implies."""
+        states = self.states_of(weights, starts)
+        return {name: states[name].values[_leading(weight.shape)] for name, weight in weights.items()}
+
+    def states_of(
+        self, weights: Mapping[str, Weight], starts: Mapping[str, Any] | None = None
+    ) -> dict[str, TableState]:
+        """Each is at least as large as its weight."""
         for name, weight in weights.items():
             held = self._states.get(name)
             if held is None or any(map(int.__gt__, weight.shape, held.values.shape)):
-                self._grow(name, weight, held, starts[name] if starts else None)
-        return {name: self._states[name].values[_leading(weight.shape)] for name, weight in weights.items()}
+                self._states[name] = self._grown(name, weight, held, starts[name] if starts else None)
+        return {name: self._states[name] for name in weights}
 
     def update(
         self,
@@ -45,23 +54,17 @@ class NamedWeights:
         rows: NDArray[np.integer] | None = None,
     ) -> None:
         """With `rows`, the gradient is of only those. Different names may be updated side by side."""
-        whole, optimizer = self._states[name], self._recipe.optimizer
+        whole = self._states[name]
         part = _leading(weight.shape) if rows is None else rows
         state = TableState(whole.values[part], whole.momentum[part], whole.squares[part], whole.updates)
-        if len(weight.shape) > 1:
-            gradient = gradient + 2 * l2 * state.values
-        if optimizer == "muon" and weight.role == "filter":
-            changed = orthogonal_step(state, gradient, rate)
-        else:
-            rate *= _RATES_BESIDE_MUON[weight.role] if optimizer == "muon" else 1
-            changed = moved(state, gradient, rate, optimizer != "momentum", _ADAM_EPSILON)
+        changed = stepped(state, weight, gradient, rate, l2, self._recipe.optimizer)
         for array, place, old, new in zip(whole, (part, part, part, ...), state, changed, strict=True):
             if new is not old:
                 array[place] = new
 
     def state(self) -> dict[str, NDArray]:
         """In a few arrays, as a space has thousands of weights."""
-        shapes = {name: state.values.shape for name, state in self._states.items()}
+        shapes = {name: tuple(state.values.shape) for name, state in self._states.items()}
         parts = zip(TableState._fields, zip(*self._states.values(), strict=True), strict=False)
         return {"shapes": np.array(json.dumps(shapes))} | {part: np.concatenate(each, None) for part, each in parts}
 
@@ -72,7 +75,7 @@ class NamedWeights:
             arrays = (state[part][start:end].reshape(shape) for part in TableState._fields[:3])
             self._states[name], start = TableState._make([*arrays, state["updates"][index : index + 1]]), end
 
-    def _grow(self, name: str, weight: Weight, held: TableState | None, start: Any) -> None:
+    def _grown(self, name: str, weight: Weight, held: TableState | None, start: Any) -> TableState:
         shape = tuple(map(max, weight.shape, held.values.shape)) if held else weight.shape
         if start is None:
             values = _starting_values(weight._replace(shape=shape), [self._seed, zlib.crc32(name.encode())])
@@ -81,7 +84,19 @@ class NamedWeights:
         grown = TableState(values, np.zeros_like(values), np.zeros_like(values), np.zeros(1, np.float32))
         for new, old in zip(grown, held or (), strict=False):
             new[_leading(old.shape)] = old
-        self._states[name] = grown
+        return grown
+
+
+def stepped(
+    state: TableState, weight: Weight, gradient: Tensor, rate: Tensor, l2: Tensor, optimizer: Optimizer, xp: Any = np
+) -> TableState:
+    """After one step of the optimiser. `xp` is NumPy or `keras.ops`."""
+    if len(weight.shape) > 1:
+        gradient = gradient + 2 * l2 * state.values
+    if optimizer == "muon" and weight.role == "filter":
+        return orthogonal_step(state, gradient, rate, xp)
+    factor = _RATES_BESIDE_MUON[weight.role] if optimizer == "muon" else 1
+    return moved(state, gradient, rate * factor, optimizer != "momentum", _ADAM_EPSILON, xp)
 
 
 def _starting_values(weight: Weight, seed: list[int]) -> Floats:

@@ -65,7 +65,7 @@ class ProgramTrainer:
         return np.concatenate([logits for logits, _ in self._predictions(program, moments, batch)])
 
     def named_weights(self, program: Program) -> dict[str, Floats]:
-        return {name: view.copy() for name, view in self._weights.take(program.weights).items()}
+        return {name: np.array(view) for name, view in self._weights.take(program.weights).items()}
 
     def state(self) -> dict[str, NDArray]:
         return self._weights.state()
@@ -79,10 +79,8 @@ class ProgramTrainer:
         weights = self._tensors(program) | {name: to_tensor(moment) for name, moment in moments.items()}
         size = min(_PREDICTED_AT_ONCE, max(_MOST_ACTIVATIONS // program.activations, 1), batch.examples)
         starts = range(0, batch.examples - (size - 1) * equal_parts, size)
-        return self._in_lanes(
-            lambda first: predict(program, weights, batch.inputs(slice(first, first + size)).astype(self._precision)),
-            starts,
-        )
+        parts = [slice(first, first + size) for first in starts]
+        return self._in_lanes(lambda part: predict(program, weights, self._inputs(batch, part)), parts)
 
     def _gradients_in_parts(self, step: TrainingStep) -> tuple[float, int, dict[str, Floats]]:
         examples, lanes = step.batch.examples, self._recipe.lanes
@@ -113,22 +111,36 @@ class ProgramTrainer:
         self, step: TrainingStep, weights: Mapping[str, Tensor], part: slice
     ) -> tuple[float, int, dict[str, Floats]]:
         """This part's share of the batch's mean loss, its count of right answers, and its share of the gradients."""
+        program, targets = step.wiring, self._targets(step, part)
+        masks = {name: to_tensor(mask) for name, mask in self._masks(step, part).items()}
+        lesson = Lesson(self._inputs(step.batch, part), to_tensor(targets), masks)
+        find = self._whole.find_gradients if self._whole else partial(find_gradients, program)
+        logits, *gradients = map(np.asarray, find(weights, lesson))
+        return *judged(logits, targets, step.batch.labels[part]), dict(zip(program.weights, gradients, strict=True))
+
+    def _inputs(self, batch: RowBatch, part: slice) -> Tensor:
+        return to_tensor(batch.inputs(part).astype(self._precision, copy=False))
+
+    def _targets(self, step: TrainingStep, part: slice) -> Floats:
         labels, (classes,) = step.batch.labels[part], step.wiring.heads[0][0].shape
         smoothing = self._recipe.label_smoothing
         targets = np.full((len(labels), classes), smoothing / classes, np.float32)
         targets[np.arange(len(labels)), labels] += 1 - smoothing
         targets *= (1 if self._class_weights is None else self._class_weights[labels, None]) / step.batch.examples
-        program, rng = step.wiring, np.random.default_rng([*step.seed, part.start])
-        images = step.batch.inputs(part).astype(self._precision, copy=False)
-        masks = draw_masks(program, len(labels), rng, step.dropout, step.progress)
-        find = self._whole.find_gradients if self._whole else partial(find_gradients, program)
-        logits, *gradients = map(np.asarray, find(weights, Lesson(to_tensor(images), to_tensor(targets), masks)))
-        with np.errstate(invalid="ignore", over="ignore"):  # Divergence is reported once, by the caller.
-            loss = -float(np.vdot(targets, log_softmax(logits, -1)))
-        return loss, int(np.sum(logits.argmax(-1) == labels)), dict(zip(program.weights, gradients, strict=True))
+        return targets
+
+    def _masks(self, step: TrainingStep, part: slice) -> dict[str, Floats]:
+        rng = np.random.default_rng([*step.seed, part.start])
+        return draw_masks(step.wiring, part.stop - part.start, rng, step.dropout, step.progress)
 
     def _tensors(self, program: Program) -> dict[str, Tensor]:
         return {name: to_tensor(view) for name, view in self._weights.take(program.weights).items()}
 
     def _in_lanes(self, job: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
         return list(side_by_side((partial(job, item) for item in items), self._recipe.lanes))
+
+
+def judged(logits: Floats, targets: Floats, labels: NDArray[np.int32]) -> tuple[float, int]:
+    """The loss, and the count of right answers."""
+    with np.errstate(invalid="ignore", over="ignore"):  # Divergence is reported once, by the caller.
+        return -float(np.vdot(targets, log_softmax(logits, -1))), int(np.sum(logits.argmax(-1) == labels))

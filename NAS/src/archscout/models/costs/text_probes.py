@@ -1,10 +1,6 @@
 """The parts of a text network, each exported as delivery would export it, to be timed."""
 
-import json
 import math
-import os
-import subprocess
-import sys
 from functools import cache, partial
 
 import keras
@@ -15,7 +11,6 @@ from keras import ops
 from archscout.data.packing import Windows
 from archscout.data.readers import Columns
 from archscout.data.words import WordRules
-from archscout.errors import SearchError
 from archscout.models.costs.table import latency_table
 from archscout.models.costs.timing import Probe
 from archscout.models.joint import Mixture
@@ -30,6 +25,7 @@ from archscout.spaces.settings import OPERATIONS, TextSpaceSettings
 from archscout.spaces.text import operations
 from archscout.spaces.text_ops import Normalise
 from archscout.spaces.trained import TrainedNetwork
+from archscout.tensorflow_process import on_tensorflow
 
 # Larger work is timed on a part of the windows and of the width, and scaled up.
 _MOST_TOKENS, _MOST_WIDTH = 1024, 256
@@ -48,18 +44,8 @@ def part_times(shape: Shape) -> dict[str, float]:
     probes["frame"] = partial(_frame_probe, *shape[:-1])
     table, entries = latency_table(), {f"text {name} on {shape}": probe for name, probe in probes.items()}
     if keras.backend.backend() != "tensorflow" and table.lacking(entries):
-        return _part_times_on_tensorflow(shape)
+        return on_tensorflow(part_times, shape)
     return dict(zip(probes, table.milliseconds(entries).values(), strict=True))
-
-
-def _part_times_on_tensorflow(shape: Shape) -> dict[str, float]:
-    """Only that backend exports, and a process cannot change its own."""
-    code = f"import json, {__name__} as probes; print(json.dumps(probes.part_times({shape})))"
-    environment = os.environ | {"KERAS_BACKEND": "tensorflow"}
-    done = subprocess.run([sys.executable, "-P", "-c", code], env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise SearchError(f"The text operations could not be timed. {done.stderr}")
-    return json.loads(done.stdout)
 
 
 def _block_probe(name: str, shape: Shape) -> Probe:

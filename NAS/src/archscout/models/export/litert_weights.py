@@ -9,6 +9,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
+from archscout.models.quantise import largest_along
+
 Operator, Type = schema.BuiltinOperator, schema.TensorType
 
 # For each operation with weights: which input they are, and the axis whose every slice gets a scale of its own.
@@ -72,8 +74,7 @@ def _split_off(model: schema.ModelT, tensor: schema.TensorT, axis: int, int8: bo
 
 def _rounded(values: NDArray[np.float32], axis: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     others = tuple(other for other in range(values.ndim) if other != axis)
-    largest = np.abs(values).max(others, keepdims=True)
-    scales = np.where(largest > 0, largest / _LEVELS, np.float32(1))
+    scales = largest_along(values, axis) / _LEVELS
     levels = np.rint(values / scales)
     # The n-gram path divides by a sum over its last column, which must not round to nothing.
     levels[(values >= 0).all(others, keepdims=True) & (values > 0) & (levels == 0)] = 1

@@ -11,7 +11,13 @@ from archscout.networks.backend.compiling import (
 )
 from archscout.networks.backend.converting import convert_to_litert, convert_to_onnx
 from archscout.networks.backend.counting import Work, counting_work
-from archscout.networks.backend.devices import describe_device, gains_from_bfloat16, on_accelerator
+from archscout.networks.backend.devices import (
+    describe_device,
+    gains_from_bfloat16,
+    memory_errors,
+    on_accelerator,
+    to_device,
+)
 from archscout.networks.backend.scanning import scan
 
 __all__ = [
@@ -25,9 +31,11 @@ __all__ = [
     "describe_device",
     "gains_from_bfloat16",
     "is_being_traced",
+    "memory_errors",
     "on_accelerator",
     "release_compiler_memory",
     "scan",
+    "to_device",
     "to_tensor",
     "vector_jacobian_product",
 ]

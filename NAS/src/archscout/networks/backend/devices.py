@@ -1,9 +1,13 @@
 """The device that networks run on: the first GPU that CUDA_VISIBLE_DEVICES leaves, or else the CPU."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
+import numpy as np
+from numpy.typing import ArrayLike
 
 _FIRST_WITH_BFLOAT16 = 8  # the compute capability of Ampere
 
@@ -26,6 +30,36 @@ def describe_device() -> str:
     """As in "NVIDIA H100 80GB HBM3 (JAX)" or "CPU (TensorFlow)"."""
     backend = "JAX" if keras.backend.backend() == "jax" else "TensorFlow"
     return f"{gpu.name if (gpu := _gpu()) else 'CPU'} ({backend})"
+
+
+def to_device(array: ArrayLike) -> Any:
+    """A copy that lies there, so that no call has to send it again."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.device_put(np.array(array))
+    import tensorflow as tf
+
+    return tf.identity(np.array(array))
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """Each backend has an error of its own for a full device. This makes it Python's."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        kind, sign = jax.errors.JaxRuntimeError, "RESOURCE_EXHAUSTED"
+    else:
+        import tensorflow as tf
+
+        kind, sign = tf.errors.ResourceExhaustedError, ""
+    try:
+        yield
+    except kind as error:
+        if sign in str(error):
+            raise MemoryError(f"{describe_device()} has too little memory.") from error
+        raise
 
 
 @cache
