@@ -116,7 +116,7 @@ class Strategy(ABC):
             "pending_genes": self._as_rows([genes for genes, _ in self._pending.values()]),
             "pending_rounds": np.array([number for _, number in self._pending.values()], np.int64),
             "failed_genes": self._as_rows(self._failed),
-            "taken": np.array(sorted(self._novelty.taken), str),
+            "taken": np.array(sorted(self._novelty.taken), bytes),
             **{name: array.copy() for name, array in own.items()},
         }
 
@@ -130,7 +130,7 @@ class Strategy(ABC):
         self._seed, self._rng.bit_generator.state, self._next_ticket, self._round = json.loads(str(copied["counters"]))
         pending = zip(copied["pending_genes"], copied["pending_rounds"].tolist(), strict=True)
         self._pending = dict(zip(copied["pending_tickets"].tolist(), pending, strict=True))
-        self._failed, self._novelty.taken = list(copied["failed_genes"]), set(copied["taken"].tolist())
+        self._failed, self._novelty.taken = list(copied["failed_genes"]), set(copied["taken"].astype(str).tolist())
         self._history = History(**{name: copied[f"history_{name}"] for name in vars(self._history)})
 
     def _wishes(self, count: int) -> Wishes:

@@ -44,7 +44,7 @@ def searched(run, *outcomes):
     for outcome in outcomes:
         search = Search(run, SPACE, time.time(), 0)
         assert search.spent_budget() is None
-        search.record(search.plan_round(), outcome)
+        search.record(next(iter(search.in_flight), None) or search.plan_round(), outcome)
     return Search(run, SPACE, time.time(), 0)
 
 
@@ -94,7 +94,7 @@ def test_three_failures_in_a_row_end_the_search_and_keep_its_best(tmp_path):
     search.finish(search.spent_budget())
     result = run.findings()
     assert (result["ended_by"], result["stand_alone_score"]) == ("failures", 0.5)
-    assert "3 architectures in a row failed. Training diverged." in result["notes"][0]
+    assert "3 rounds in a row failed. Training diverged." in result["notes"][0]
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,22 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+DRAFT_PREFIX = ".draft-"
+_EARLIER = "earlier"
+
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """A temporary folder next to `path`. It is on the same disk, so what it holds can be renamed to `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as scratch:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT_PREFIX) as scratch:
         yield Path(scratch)
 
 
@@ -31,18 +35,32 @@ def replacing(path: Path) -> Iterator[Path]:
 def replacing_folder(folder: Path) -> Iterator[Path]:
     """Yield a folder to fill, which then takes the place of `folder`. No reader meets a mixture of the two."""
     with scratch_beside(folder) as scratch:
-        draft, earlier = scratch / "draft", scratch / "earlier"
+        draft = scratch / "draft"
         draft.mkdir()
         yield draft
         for path in draft.iterdir():
             _sync(path)
+        move_folder(draft, folder)
+
+
+def move_folder(draft: Path, folder: Path) -> None:
+    """In place of any `folder` there is. After a kill between the two renames, `clear_drafts` puts that one back."""
+    with scratch_beside(folder) as scratch:
+        (scratch / _EARLIER).mkdir()
         try:
             if folder.exists():
-                folder.rename(earlier)
+                folder.rename(scratch / _EARLIER / folder.name)
             draft.rename(folder)
         finally:
-            if earlier.exists() and not folder.exists():
-                earlier.rename(folder)
+            _put_back(scratch)
+
+
+def clear_drafts(folder: Path) -> None:
+    """Remove what killed writers left anywhere in `folder`. Nothing else may be writing there."""
+    for scratch in sorted(folder.rglob(f"{DRAFT_PREFIX}*")):
+        if scratch.is_dir() and not scratch.is_symlink():
+            _put_back(scratch)
+            shutil.rmtree(scratch)
 
 
 @contextmanager
@@ -77,6 +95,12 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except FileNotFoundError:
         return None
+
+
+def _put_back(scratch: Path) -> None:
+    for earlier in scratch.glob(f"{_EARLIER}/*"):
+        if not (place := scratch.parent / earlier.name).exists():
+            earlier.rename(place)
 
 
 def _sync(path: Path) -> None:

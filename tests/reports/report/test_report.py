@@ -82,8 +82,9 @@ def test_users_words_stay_text_and_a_function_is_not_run(tmp_path):
     run = empty_run(tmp_path / "<i>", [MARKUP, "$x$"], [MARKUP], space=f"{function}:build", data=f"/{MARKUP}")
     save_decisions(run, DecisionSpace([Decision(MARKUP, "layer", (MARKUP, "$x$"))]))
     costs = {"parameters": 1, "multiply_adds": 1, "latency_ms": 1}
-    scored = [{"id": "x", "score": 0.5, "genes": [n % 2], **costs} for n in range(8)]
-    run.journal().add("round", round=1, evaluated=8, loss=1, candidates=scored, best=scored[0], favourite=scored[0])
+    scored = [{"id": "x", "score": 0.5, "reward": 0.5, "genes": [n % 2], **costs} for n in range(8)]
+    figures = {"round": 1, "evaluated": 8, "seconds": 1, "loss": 1, "examples_per_second": 1}
+    run.journal().add("round", **figures, candidates=scored, best=scored[0], favourite=scored[0])
     (run.path / "architecture.txt").write_text("<script>: $x$\n")
     save_mistakes(run, Examples.of([MARKUP, "long " * 1000], [0, 1]), np.array([1, 0]), np.array([0.9, 0.6]))
     run.record_failure(SearchError(MARKUP))

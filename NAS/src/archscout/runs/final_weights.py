@@ -1,14 +1,12 @@
 """A run's `weights/`. With the model folder, it holds all that the delivered model was made of, unrounded."""
 
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 from archscout.data.packing import Windows
 from archscout.data.tokeniser import Tokeniser
-from archscout.errors import UserError
+from archscout.errors import DamagedError, UserError
 from archscout.models.folder import TOKENISER_FILE, Description
 from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel
@@ -78,7 +76,7 @@ def _network_file(index: int) -> str:
 def _load(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     try:
         stored = load_arrays(path)
-    except (BadZipFile, EOFError, KeyError, ValueError, zlib.error) as error:
+    except DamagedError as error:
         raise unusable_weights(f"{path} is damaged") from error
     if stored is None:
         raise unusable_weights(f"{path} is missing")

@@ -3,7 +3,8 @@
 import json
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -13,15 +14,23 @@ from typing import Any
 
 import numpy as np
 import yaml
+from filelock import FileLock, Timeout
 
-from archscout.errors import UserError, describe_failure
-from archscout.files import read_json, replacing, write_json, write_text
+from archscout.errors import UserError, describe_failure, reading
+from archscout.files import DRAFT_PREFIX, clear_drafts, read_json, replacing, write_json, write_text
 from archscout.runs.journal import Entry, Journal
 from archscout.runs.settings import Settings, Stage, make_settings
 from archscout.runs.settings_file import read_settings_file
 from archscout.spaces.own import space_option
 
 FORMAT_VERSION = 1
+BUDGETS = "trials", "rounds", "time"  # the settings that an extension replaces
+
+_LOCK = ".lock"
+# There is no end to these lines, so they are read from the disk each time, and never kept in memory.
+_COUNTLESS_EVENTS = "round", "training"
+# Lines of these kinds are void once the search has been extended, as the later stages then run again.
+_EVENTS_OF_ONE_ENDING = "stage", "trained", "refitted", "note"
 
 
 @dataclass(frozen=True)
@@ -33,14 +42,21 @@ class Run:
     def create(cls, settings: Settings, out: Path | None, name: str, **about_data: Any) -> "Run":
         """Make the folder, and store the settings and what `start` is to say."""
         run = cls(_new_folder(out, name))
-        write_text(run.path / "settings.yml", yaml.safe_dump(settings.in_use(), sort_keys=False, allow_unicode=True))
-        run.journal().add("start", format_version=FORMAT_VERSION, **about_data)
+        with run.locked():
+            check_unused(run.path)  # Another command may have been quicker.
+            values = settings.in_use()
+            write_text(run.settings_path, yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+            # The run exists from the moment that its journal does, so that comes last, and whole.
+            with replacing(run.journal().path) as draft:
+                Journal(draft).add("start", format_version=FORMAT_VERSION, **about_data, settings=values)
         return run
 
     @classmethod
     def named(cls, path: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> "Run":
         """The stored run that a user has named."""
         run = cls(Path(path).expanduser().absolute(), changes or {})
+        if _never_began(run.path):
+            raise UserError(f"{path} was stopped before it began, so nothing is lost. Give its first command again.")
         if not run.exists():
             raise UserError(f"{path} is not a run folder: it has no journal.jsonl. Give the folder that a run printed.")
         check_version(run.journal().path, run.start["format_version"])
@@ -49,14 +65,33 @@ class Run:
     def exists(self) -> bool:
         return self.journal().path.is_file()
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Whoever writes the run holds this. The system lets go of it when a process ends, however that comes."""
+        try:
+            held = FileLock(self.path / _LOCK).acquire(blocking=False)
+        except Timeout as error:
+            raise UserError(f"Another process is working on {self.path}. Wait for it to end, or stop it.") from error
+        with held:
+            clear_drafts(self.path)
+            yield
+
     @cached_property
     def settings(self) -> Settings:
-        return make_settings(read_settings_file(self.path / "settings.yml"), self.changes)
+        return make_settings(read_settings_file(self.settings_path), self.extended_budgets(), self.changes)
+
+    def extended_budgets(self) -> dict[str, Any]:
+        """Those of the latest extension, if there has been one."""
+        return {name: entry[name] for entry in self.entries("extension")[-1:] for name in BUDGETS}
 
     @cached_property
     def start(self) -> Entry:
         """What the first line of the journal says about the data."""
         return self.journal().first()
+
+    @property
+    def settings_path(self) -> Path:
+        return self.path / "settings.yml"
 
     @property
     def result_path(self) -> Path:
@@ -67,24 +102,30 @@ class Run:
         return self.path / "repeats" / str(repeat + 1) if repeat else self.path / "model"
 
     def entries(self, event: str) -> list[Entry]:
-        return [entry for entry in self._all_entries() if entry["event"] == event]
+        """Those that still hold: what the later stages found before an extension is left out."""
+        return list(self.each_entry(event))
+
+    def each_entry(self, event: str) -> Iterator[Entry]:
+        if event in _COUNTLESS_EVENTS:
+            return (entry for entry in self.journal().follow() if entry["event"] == event)
+        return iter(self._seen.up_to_date().by_event.get(event, []))
 
     def latest_entry(self) -> Entry:
-        return self._all_entries()[-1]
+        return self._seen.up_to_date().latest
 
-    def _all_entries(self) -> list[Entry]:
-        reader, read = self._reading
-        read.extend(reader.read_new())
-        return read
+    def add_once(self, event: str, **fields: Any) -> None:
+        """For a line that a resumed run may come to again."""
+        if {"event": event, **fields} not in self.each_entry(event):
+            self.journal().add(event, **fields)
 
     @cached_property
-    def _reading(self) -> tuple[Journal, list[Entry]]:
-        """Each line is parsed once, however often a long search asks."""
-        return self.journal(), []
+    def _seen(self) -> "_Seen":
+        return _Seen(self.journal())
 
     def finish_stage(self, stage: Stage, result: Mapping[str, Any]) -> None:
         """`result` adds to what earlier stages found, or replaces it."""
         self.journal().add("stage", stage=stage, result=result)
+        self._discard_work_in_progress()
 
     def stages_left(self) -> list[Stage]:
         done = {entry["stage"] for entry in self.entries("stage")}
@@ -92,7 +133,7 @@ class Run:
 
     def note(self, text: str) -> None:
         """Something that whoever reads the result should know."""
-        self.journal().add("note", text=text)
+        self.add_once("note", text=text)
 
     def findings(self) -> dict[str, Any]:
         """What the finished stages have found."""
@@ -103,13 +144,17 @@ class Run:
             found |= {**entry["result"], "stage": entry["stage"]}
         if found["model_bytes"]:
             found["model"] = str(self.model_path())  # Not stored, as the folder may have been moved since.
+        if devices := [entry["device"] for entry in self.entries("device")]:
+            found["device"] = ", ".join(dict.fromkeys(devices))
         found["data_notes"] = self.start["notes"]
         return found | {"notes": list(dict.fromkeys(entry["text"] for entry in self.entries("note")))}
 
     def conclude(self, started: float) -> dict[str, Any]:
         result = self.findings() | {"seconds": round(time.time() - started, 1), "run": str(self.path), "report": None}
+        self._discard_work_in_progress()
         write_json(self.result_path, result)
-        self.journal().add("end")
+        if self.latest_entry()["event"] != "end":
+            self.journal().add("end")
         return result
 
     def journal(self) -> Journal:
@@ -117,8 +162,9 @@ class Run:
 
     def record_failure(self, error: Exception) -> None:
         """Under NNI both the tuner and the launcher meet a failure. The first to write it down knows more."""
-        if self.latest_entry()["event"] != "failure":
-            self.journal().add("failure", **describe_failure(error))
+        with suppress(OSError, UserError):  # The failure may be that the disk is full, or the journal damaged.
+            if self.latest_entry()["event"] != "failure":
+                self.journal().add("failure", **describe_failure(error))
 
     def save_json(self, name: str, content: Mapping[str, Any]) -> None:
         write_json(self.path / f"{name}.json", {"format_version": FORMAT_VERSION, **content})
@@ -129,19 +175,48 @@ class Run:
         try:
             if (content := read_json(path)) is not None:
                 check_version(path, content.pop("format_version"))
-        except (ValueError, KeyError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise UserError(f"{path} is damaged. Restore it, or delete it.") from error
         return content
 
     def save_checkpoint(self, name: str, facts: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-        save_arrays(self.path / "checkpoint" / f"{name}.npz", facts, arrays)
+        save_arrays(self.checkpoint_path(name), facts, arrays)
 
     def discard_checkpoints(self, pattern: str) -> None:
         for path in (self.path / "checkpoint").glob(f"{pattern}.npz"):
-            path.unlink()
+            path.unlink(missing_ok=True)
 
     def load_checkpoint(self, name: str) -> tuple[dict[str, Any], dict[str, Any]] | None:
-        return load_arrays(self.path / "checkpoint" / f"{name}.npz")
+        return load_arrays(self.checkpoint_path(name))
+
+    def restoring(self, name: str) -> AbstractContextManager[None]:
+        """For putting a checkpoint's contents to use."""
+        return reading(self.checkpoint_path(name))
+
+    def checkpoint_path(self, name: str) -> Path:
+        return self.path / "checkpoint" / f"{name}.npz"
+
+    def _discard_work_in_progress(self) -> None:
+        for pattern in "training-*", "refitted-*":
+            self.discard_checkpoints(pattern)
+
+
+@dataclass
+class _Seen:
+    """What has been read of a journal. Each line is parsed once, however often a long search asks."""
+
+    reader: Journal
+    by_event: dict[str, list[Entry]] = field(default_factory=dict)
+    latest: Entry = field(default_factory=dict)
+
+    def up_to_date(self) -> "_Seen":
+        for entry in self.reader.follow():
+            self.latest, event = entry, entry["event"]
+            if event == "extension":
+                self.by_event |= {void: [] for void in _EVENTS_OF_ONE_ENDING}
+            if event not in _COUNTLESS_EVENTS:
+                self.by_event.setdefault(event, []).append(entry)
+        return self
 
 
 def resume_command(run: Path | str, space: str) -> str:
@@ -149,7 +224,7 @@ def resume_command(run: Path | str, space: str) -> str:
 
 
 def check_unused(out: Path | None) -> None:
-    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())) and not _never_began(out):
         raise UserError(f"{out} exists already, and a run is never overwritten. Choose another folder with --out.")
 
 
@@ -161,12 +236,12 @@ def save_arrays(path: Path, facts: Mapping[str, Any], arrays: Mapping[str, Any])
 def load_arrays(path: Path) -> tuple[dict[str, Any], dict[str, Any]] | None:
     """The facts and arrays that `save_arrays` stored, or None if the file is not there."""
     try:
-        with np.load(path, allow_pickle=False) as stored:
+        with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             arrays = dict(stored)
+            facts = json.loads(arrays.pop("facts").item())
+            check_version(path, facts.pop("format_version"))
     except FileNotFoundError:
         return None
-    facts = json.loads(arrays.pop("facts").item())
-    check_version(path, facts.pop("format_version"))
     return facts, arrays
 
 
@@ -175,14 +250,20 @@ def check_version(path: Path, version: int) -> None:
         raise UserError(f"{path} has format version {version}, which needs a later release of archscout.")
 
 
+def _never_began(folder: Path) -> bool:
+    """Whether it holds only what `Run.create` writes before the journal."""
+    if not (folder / _LOCK).is_file():
+        return False
+    return all(path.name in (_LOCK, "settings.yml") or path.name.startswith(DRAFT_PREFIX) for path in folder.iterdir())
+
+
 def _new_folder(out: Path | None, data_name: str) -> Path:
     check_unused(out)
     stem = f"runs/{data_name}-{time.strftime('%Y%m%d-%H%M%S')}"
     for attempt in count(1):
         path = (out or Path(stem if attempt == 1 else f"{stem}-{attempt}")).absolute()
         try:
-            # Making this fails for all but one of the searches that start in a folder at the same moment.
-            (path / "checkpoint").mkdir(parents=True)
+            path.mkdir(parents=True, exist_ok=bool(out))
             break
         except OSError as error:
             if out or not isinstance(error, FileExistsError):

@@ -28,8 +28,9 @@ def _search(shop: Workshop, started: float, display: Display) -> float:
     """Gives when the clock started, which for a search that was broken off counts the time it had used."""
     player = open_player(shop)
     search = Search(shop.run, search_space(shop.run), started, _FINISHING_SECONDS)
-    while not (limit := search.spent_budget()):
-        plan = search.plan_round()
+    while plan := next(iter(search.in_flight), None) or search.plan_round():
         search.record(plan, player.play(plan, display.show_training))
+    limit = search.spent_budget()
+    assert limit
     search.finish(limit)
     return search.started

@@ -1,12 +1,14 @@
 """The run's record: one JSON object a line, only ever added to."""
 
+import fcntl
 import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from archscout.errors import UserError
+from archscout.errors import DamagedError
+from archscout.runs.journal_shapes import check_shape
 
 Entry = dict[str, Any]
 
@@ -19,8 +21,9 @@ class Journal:
     def add(self, event: str, **fields: Any) -> Entry:
         entry = {"event": event, **fields}
         with self.path.open("a+b") as file:
-            # A crash can leave half a line, which the new one must not join.
-            if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+            fcntl.flock(file, fcntl.LOCK_EX)  # Under NNI, several processes of one run add lines.
+            # A crash or a full disk can leave half a line, which the new one must not join.
+            if (size := file.seek(0, os.SEEK_END)) and os.pread(file.fileno(), 1, size - 1) != b"\n":
                 file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
             file.write(json.dumps(entry, allow_nan=False).encode() + b"\n")
             file.flush()
@@ -28,15 +31,15 @@ class Journal:
         return entry
 
     def first(self) -> Entry:
-        if entry := next(Journal(self.path)._new_entries(), None):
+        if (entry := next(Journal(self.path).follow(), None)) and entry["event"] == "start":
             return entry
-        raise UserError(f"{self.path} is empty.")
+        raise self._damaged(1)
 
     def read_new(self) -> list[Entry]:
-        """The entries since the last call. A last line that is still being written is left for the next."""
-        return list(self._new_entries())
+        return list(self.follow())
 
-    def _new_entries(self) -> Iterator[Entry]:
+    def follow(self) -> Iterator[Entry]:
+        """The entries that this reader has yet to see. A last line that is still being written is left for later."""
         if not self.path.exists():
             return
         with self.path.open("rb") as file:
@@ -44,8 +47,12 @@ class Journal:
             for line in file:
                 if not line.endswith(b"\n"):
                     break
-                self._position, self._lines_read = self._position + len(line), self._lines_read + 1
                 try:
-                    yield json.loads(line)
-                except ValueError as error:
-                    raise UserError(f"Line {self._lines_read} of {self.path} is damaged.") from error
+                    check_shape(entry := json.loads(line))
+                except (ValueError, RecursionError) as error:
+                    raise self._damaged(self._lines_read + 1) from error
+                self._position, self._lines_read = self._position + len(line), self._lines_read + 1
+                yield entry
+
+    def _damaged(self, line: int) -> DamagedError:
+        return DamagedError(f"Line {line} of {self.path} is damaged. Restore the file from a copy, or start anew.")

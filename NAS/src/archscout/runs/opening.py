@@ -1,10 +1,10 @@
 """How a run begins, and how its data is loaded again in another process."""
 
-import os
 import time
 from pathlib import Path
 from typing import Any
 
+from archscout.console import choose_backend
 from archscout.data.datasets import data_kind, fetch_data, load_search_data
 from archscout.data.vectors import check_vectors
 from archscout.errors import UserError
@@ -28,10 +28,9 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
     """The new run, its data, and when its clock started. Downloads happen once, so they are not counted."""
     check_unused(out)
     check_vectors(given.vectors)
-    if "refit" in given.stages and (backend := os.environ["KERAS_BACKEND"]) != "tensorflow":
-        raise UserError(f"Delivering a model needs TensorFlow, but KERAS_BACKEND is {backend}. Unset it.")
     if is_own(given.space):
         given = _for_a_function(given)
+    choose_backend(given.backend)
     architectures = _read_architectures(given)
     given = with_space(given, _space_for(given, architectures))
     given = make_settings(_sizes_in_their_runs(given), given.model_dump(exclude_unset=True))
@@ -92,8 +91,8 @@ def load_inputs(run: Run) -> Inputs:
 
 def _for_a_function(given: Settings) -> Settings:
     """With the function's whole path, which other processes need, and the kind of the data."""
-    if (backend := os.environ["KERAS_BACKEND"]) != "tensorflow":
-        raise UserError(f"Searching a function of your own needs TensorFlow, but KERAS_BACKEND is {backend}. Unset it.")
+    if given.backend != "tensorflow":
+        raise UserError("A function of your own is searched on TensorFlow only. Leave out --backend.")
     found = with_absolute_paths({"space": given.space}, Path()) | {"data_kind": data_kind(given.source)}
     return make_settings(given.model_dump(exclude_unset=True), found)
 

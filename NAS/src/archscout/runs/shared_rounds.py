@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from archscout.errors import DamagedError, cause_of, fails_alone
 from archscout.runs.front import front_of
 from archscout.runs.planner import Planner
 from archscout.runs.rounds import Outcome, Progress, Round
@@ -23,10 +24,16 @@ _TRAINING_SHARE = 0.7
 
 
 class SharedPlanner(Planner):
-    score_name = "shared_weight_score"
+    score_name, keeps_plans = "shared_weight_score", False
     _proposals: Sequence[Proposal] = ()
+    _out: Round | None = None
 
-    def plan(self, number: int, deadline: float | None) -> Round:
+    def in_flight(self, deadline: float | None) -> list[Round]:
+        return [self._out] if self._out else []
+
+    def plan(self, number: int, deadline: float | None) -> Round | None:
+        if self._out:
+            return None
         settings, standing, strategy = self._settings, self._standing, self._strategy
         if number <= settings.round.warm_up:
             training = strategy.space.uniform(settings.round.steps, np.random.default_rng([settings.seed, number]))
@@ -40,9 +47,11 @@ class SharedPlanner(Planner):
         contenders = np.array([strategy.favourite(), *([standing.best["genes"]] if standing.best else [])], np.int32)
         front = np.array([each["genes"] for each in standing.front], np.int32)
         penalties = [self._costs.penalty(self._costs.of(genes)) for genes in candidates]
-        return Round(number, deadline, candidates, training, contenders, front, penalties)
+        self._out = Round(number, deadline, candidates, training, contenders, front, penalties)
+        return self._out
 
     def learn(self, plan: Round, outcome: Outcome) -> dict[str, Any]:
+        self._out = None
         standing, candidates = self._standing, self._all_scored(plan.candidates, outcome.scores)
         rewards = iter([each["reward"] for each in candidates])
         for proposal in self._proposals:
@@ -59,7 +68,7 @@ class SharedPlanner(Planner):
         if scored and standing.evaluated:
             standing.best = max(scored, key=lambda each: each["reward"])
         warm_up = plan.number <= self._settings.round.warm_up
-        return {"warm_up": warm_up, "steps": outcome.steps, "candidates": candidates}
+        return {"warm_up": warm_up, "steps": outcome.steps, "failure": outcome.failure, "candidates": candidates}
 
     def result(self) -> dict[str, Any]:
         best, favourite = self._standing.best, self._standing.favourite
@@ -71,23 +80,48 @@ class SharedPlanner(Planner):
         }
 
     def _all_scored(self, architectures: Genes, scores: Sequence[float | None]) -> list[dict[str, Any]]:
-        return [self._scored(*pair) for pair in zip(architectures, scores, strict=False)]
+        pairs = zip(architectures, scores, strict=False)
+        return [self._scored(genes, score) for genes, score in pairs if score is not None]
 
 
 class SharedPlayer:
     """Goes on from the run's checkpoint, if it has one."""
 
     def __init__(self, shop: Workshop) -> None:
-        self._run, self._weights = shop.run, shop.shared_weights()
+        self._shop, self._run = shop, shop.run
         self._latest: Outcome | None = None
-        if checkpoint := shop.run.load_checkpoint("weights"):
-            self._latest = Outcome(**checkpoint[0])
-            self._weights.restore(checkpoint[1])
+        self._load()
 
     def play(self, plan: Round, report: Callable[[Progress], None]) -> Outcome:
-        """A round that has been played already gives the same outcome, without training again."""
+        """A round that has been played already gives the same outcome, without training again.
+
+        One that fails leaves the weights as they were before it.
+        """
         if self._latest and self._latest.round == plan.number:
             return self._latest
+        try:
+            outcome = self._train_and_score(plan, report)
+        except Exception as error:
+            if not fails_alone(error):
+                raise
+            outcome = Outcome(plan.number, failure=cause_of(error))
+        if outcome.failure:  # Only now that the error is gone is the memory free which its frames held.
+            self._load()
+        if self._latest or not outcome.failure:  # Untrained weights come from the seed.
+            self._run.save_checkpoint("weights", asdict(outcome), self._weights.state())
+            self._latest = outcome
+        return outcome
+
+    def _load(self) -> None:
+        run, self._weights = self._run, self._shop.shared_weights()
+        if checkpoint := run.load_checkpoint("weights"):
+            with run.restoring("weights"):
+                self._latest = Outcome(**checkpoint[0])
+                self._weights.restore(checkpoint[1])
+        elif any(entry["loss"] is not None for entry in run.each_entry("round")):
+            raise DamagedError(f"{run.checkpoint_path('weights')} is missing. Restore it from a copy, or start anew.")
+
+    def _train_and_score(self, plan: Round, report: Callable[[Progress], None]) -> Outcome:
         deadline = plan.deadline or math.inf
         if time.time() < deadline:
             self._weights.compile()
@@ -102,7 +136,7 @@ class SharedPlayer:
             front_scores, scores = scores[:on_the_front], scores[on_the_front:]
         if scores:
             (top_score,) = self._weights.score([_top_candidate(plan, scores)])
-        self._latest = Outcome(
+        return Outcome(
             round=plan.number,
             steps=round(training.done * len(plan.training)) if training else 0,
             passes=self._weights.passes,
@@ -113,8 +147,6 @@ class SharedPlayer:
             contender_scores=contender_scores,
             top_candidate_score=top_score,
         )
-        self._run.save_checkpoint("weights", asdict(self._latest), self._weights.state())
-        return self._latest
 
     def _train(self, plan: Round, deadline: float, report: Callable[[Progress], None]) -> Progress | None:
         stretch = math.ceil(len(plan.training) / _REPORTS_PER_ROUND)
@@ -129,7 +161,8 @@ class SharedPlayer:
 
 
 def _top_candidate(plan: Round, scores: Sequence[float | None]) -> Genes:
-    return plan.candidates[np.argmax(np.array(scores) - plan.penalties[: len(scores)])]
+    rewards = [(score or 0.0) - penalty for score, penalty in zip(scores, plan.penalties, strict=False)]
+    return plan.candidates[np.argmax(rewards)]
 
 
 def _summary(plan: Round, steps: int, results: list[StepResult], since: float) -> Progress:

@@ -2,29 +2,32 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import fmean, median
 from typing import Any
 
+import numpy as np
+
+from archscout.errors import cause_of, fails_alone
 from archscout.runs.front import front_of
 from archscout.runs.planner import Planner
 from archscout.runs.rounds import Outcome, Progress, Round, Stop
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architectures import from_genes
-from archscout.training.steps import DivergedError
 from general_controller.strategies import Proposal
 
 _CHECKPOINTS = 4
 _FEWEST_FOR_A_MEDIAN = 3
-_MOST_FAILURES_IN_A_ROW = 3
+_REMEMBERED_TRAININGS = 100  # for the medians
 # The shortlist has the run's own seed. With that, it would repeat the luck that a candidate was chosen for.
 _SEED_OFFSET = 10_000
 
 
 class StandAlonePlanner(Planner):
-    score_name = "stand_alone_score"
+    score_name, keeps_plans = "stand_alone_score", True
 
     @property
     def seconds_needed(self) -> float:
@@ -32,27 +35,33 @@ class StandAlonePlanner(Planner):
         whole = [each["seconds"] for each in self._standing.trainings if not each["stopped"] and not each["failure"]]
         return max(super().seconds_needed, median(whole or [0.0]))
 
-    def dead_end(self) -> str | None:
-        if self._keeps_failing:
-            return "failures"
-        return None if self._next else "space"
+    def has_run_out(self) -> bool:
+        # Looking draws the next proposal, which must not be saved as pending before it has a plan.
+        return not self._standing.out and self._next is None
 
-    def plan(self, number: int, deadline: float | None) -> Round:
-        assert self._next
-        penalty = self._costs.penalty(self._costs.of(self._next.genes))
+    def in_flight(self, deadline: float | None) -> list[Round]:
+        return [_as_round(each, deadline) for each in self._standing.out]
+
+    def plan(self, number: int, deadline: float | None) -> Round | None:
+        if (proposal := self._next) is None:
+            return None
+        del self._next
+        penalty = self._costs.penalty(self._costs.of(proposal.genes))
         bars = list(self._bars(penalty)) if self._settings.round.stop_early else []
-        return Round(number, deadline, self._next.genes[None], penalties=[penalty], bars=bars)
+        out = {"number": number, "ticket": proposal.ticket, "genes": proposal.genes.tolist()}
+        self._standing.out.append(out | {"penalty": penalty, "bars": bars})
+        return _as_round(self._standing.out[-1], deadline)
 
     def learn(self, plan: Round, outcome: Outcome) -> dict[str, Any]:
-        assert self._next
-        standing, proposal = self._standing, self._next
-        del self._next
-        candidate = self._scored(proposal.genes, next(iter(outcome.scores), None))
+        standing = self._standing
+        standing.out.remove(out := next(each for each in standing.out if each["number"] == plan.number))
+        candidate = self._scored(np.array(out["genes"], np.int32), next(iter(outcome.scores), None))
         candidate["stopped"] = outcome.stopped
-        self._strategy.tell(proposal.ticket, candidate["reward"])
+        self._strategy.tell(out["ticket"], candidate["reward"])
         facts = {"id": candidate["id"], "curve": outcome.curve, "stopped": outcome.stopped, "failure": outcome.failure}
         if outcome.stopped != "time":
-            standing.trainings.append(facts | {"seconds": outcome.seconds, "penalty": plan.penalties[0]})
+            standing.trainings.append(facts | {"seconds": outcome.seconds, "penalty": out["penalty"]})
+            del standing.trainings[:-_REMEMBERED_TRAININGS]
         scored = [] if candidate["score"] is None else [candidate]
         # The score of a part of a training does not compare with that of a whole one.
         if contenders := [standing.best, *scored] if standing.best else scored:
@@ -62,23 +71,16 @@ class StandAlonePlanner(Planner):
         return facts | {"candidates": scored}
 
     def result(self) -> dict[str, Any]:
-        best, trainings = self._standing.best, self._standing.trainings
-        if self._keeps_failing:
-            cause = trainings[-1]["failure"]
-            self._run.note(f"The search ended as {_MOST_FAILURES_IN_A_ROW} architectures in a row failed. {cause}")
+        best = self._standing.best
         if best["stopped"]:
             self._run.note("No candidate was trained to the end, so the search's best score is from a checkpoint.")
+        ends = Counter("failed" if each["failure"] else each["stopped"] for each in self._run.each_entry("round"))
         return {
             "stand_alone_id": best["id"],
             "stand_alone_score": best["score"],
-            "stopped_early": sum(bool(each["stopped"]) for each in trainings),
-            "failed": sum(bool(each["failure"]) for each in trainings),
+            "stopped_early": ends["rule"] + ends["nni"],
+            "failed": ends["failed"],
         }
-
-    @property
-    def _keeps_failing(self) -> bool:
-        latest = self._standing.trainings[-_MOST_FAILURES_IN_A_ROW:]
-        return sum(bool(each["failure"]) for each in latest) == _MOST_FAILURES_IN_A_ROW
 
     @cached_property
     def _next(self) -> Proposal | None:
@@ -98,6 +100,11 @@ class StandAlonePlanner(Planner):
                 yield round(usual + penalty, 9)  # so that a tie is not lost to rounding
 
 
+def _as_round(out: dict[str, Any], deadline: float | None) -> Round:
+    genes = np.array([out["genes"]], np.int32)
+    return Round(out["number"], deadline, genes, penalties=[out["penalty"]], bars=out["bars"])
+
+
 class StandAlonePlayer:
     """It keeps nothing between rounds. `given_up(number)` says whether the search has gone on without that round."""
 
@@ -107,9 +114,10 @@ class StandAlonePlayer:
     def play(self, plan: Round, report: Callable[[Progress], None]) -> Outcome:
         try:
             return self._train(plan, report)
-        except (DivergedError, MemoryError) as error:
-            cause = str(error) if isinstance(error, DivergedError) else "Memory ran out. Lower network.width."
-            return Outcome(plan.number, scores=[None], failure=cause)
+        except Exception as error:
+            if not fails_alone(error):
+                raise
+            return Outcome(plan.number, scores=[None], failure=cause_of(error))
 
     def _train(self, plan: Round, report: Callable[[Progress], None]) -> Outcome:
         shop, settings, examples = self._shop, self._settings, self._shop.prepared.train
