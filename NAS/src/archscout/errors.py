@@ -32,7 +32,7 @@ def cause_of(error: Exception) -> str:
         return "Memory ran out. Lower network.width or training.batch_size."
     if isinstance(error, OSError) and error.errno in _NO_ROOM:
         return f"There is no room left to write in: {error.strerror}. Free some space on the disk."
-    return str(error) if isinstance(error, UserError | SearchError) else repr(error)
+    return str(error) if isinstance(error, UserError | SearchError | OSError) else repr(error)
 
 
 def fails_alone(error: Exception) -> bool:

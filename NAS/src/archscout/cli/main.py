@@ -18,7 +18,8 @@ from archscout.cli.prediction import evaluate, predict
 from archscout.cli.reporting import report
 from archscout.cli.showing import show
 from archscout.console import console
-from archscout.errors import SearchError, UserError
+from archscout.errors import SearchError, UserError, cause_of
+from archscout.runs.interrupts import INTERRUPTED, stop_promptly
 
 app = App(
     name="archscout",
@@ -97,25 +98,42 @@ def resume(
     run: Path,
     /,
     *,
+    trials: int | None = None,
+    rounds: int | None = None,
     time: str | None = None,
     until: str | None = None,
     space: str | None = None,
+    workers: int | None = None,
+    nni: bool = False,
+    port: int | None = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run the stages that a run has yet to finish.
+    """Go on with a run from where it stopped, or extend its search.
 
     Parameters
     ----------
     run
         The run folder.
+    trials
+        Extend the search to this many architectures in all. The later stages then run again.
+    rounds
+        Extend the search to this many rounds in all.
     time
-        Time limit, in place of the run's own.
+        Time limit, in place of the run's own. A finished run searches further in that time.
     until
         The last stage to run: search, shortlist, grid, refit or test (the default).
     space
         For a run over a function of your own, its FILE.py:FUNCTION again. A run folder alone never runs code.
+    workers
+        Train this many architectures at once, in place of the run's own number.
+    nni
+        Go on as an NNI experiment, with its web UI.
+    port
+        Port of the web UI. The default is the first free one from 8080.
     """
-    _print_result(archscout.resume(run, time=time, until=until, space=space), as_json)
+    budgets: dict[str, Any] = {"trials": trials, "rounds": rounds, "time": time}
+    result = archscout.resume(run, **budgets, until=until, space=space, workers=workers, nni=nni, port=port)
+    _print_result(result, as_json)
 
 
 app.command(predict)
@@ -136,14 +154,15 @@ def run_command(command: Callable[[], object]) -> None:
     """Exit with 2 for a user's mistake, 1 for a search that failed, and 130 when interrupted."""
     # Being told to stop must clean up just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_promptly()
     try:
         command()
     except (UserError, CycloptsError) as error:
         _exit(2, f"Error: {error}")
-    except (SearchError, OSError) as error:
-        _exit(1, f"Failed: {error}")
-    except KeyboardInterrupt:
-        _exit(130, "Stopped.")
+    except (SearchError, OSError, MemoryError) as error:
+        _exit(1, f"Failed: {cause_of(error)}", *getattr(error, "__notes__", ()))
+    except KeyboardInterrupt as stop:
+        _exit(INTERRUPTED, "Stopped.", *getattr(stop, "__notes__", ()))
 
 
 def _print_result(result: dict[str, Any], as_json: bool) -> None:
@@ -152,6 +171,6 @@ def _print_result(result: dict[str, Any], as_json: bool) -> None:
     print_result(result, as_json)
 
 
-def _exit(status: int, message: str) -> None:
-    console.print(message)
+def _exit(status: int, *sentences: str) -> None:
+    console.print(*sentences)
     sys.exit(status)

@@ -46,7 +46,8 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
         print(f"Note: {note}")
     if result["report"]:
         print(f"Report: {result['report']}")
-    print(f"Run folder: {result['run']} ({result['seconds']:.0f} s)")
+    device = f", on {result['device']}" if "device" in result else ""
+    print(f"Run folder: {result['run']} ({result['seconds']:.0f} s{device})")
     if result["stage"] != "test":
         resume = resume_command(result["run"], result["space"])
         print(f"The last stage was {result['stage']}. Go on with: {resume}")

@@ -26,6 +26,10 @@ _DOING = {
 _STOPS = {"rule": "stopped early", "nni": "stopped early by NNI", "time": "ran out of time and is not compared"}
 
 
+def _on_device(entry: Entry) -> str:
+    return f"Training on: {entry['device']}"
+
+
 class Display:
     """It follows the journal, so a run in other processes looks the same as one in this."""
 
@@ -42,8 +46,10 @@ class Display:
         self._follower = threading.Thread(target=self._follow, daemon=True)
 
     def __enter__(self) -> Self:
-        start, *_ = self._journal.read_new()  # Later lines are from an earlier command.
-        self._print("\n".join([*start["notes"], f"The run is kept in {self._journal.path.parent}"]))
+        lines = [*self._journal.first()["notes"], f"The run is kept in {self._journal.path.parent}"]
+        # The lines so far are from earlier commands, and a device is named only once.
+        lines += [_on_device(entry) for entry in self._journal.follow() if entry["event"] == "device"][-1:]
+        self._print("\n".join(lines))
         self._live.start(refresh=True)
         self._follower.start()
         return self
@@ -72,6 +78,12 @@ class Display:
                 self._latest_round = entry
                 outlook = self._outlook(entry["examples_per_second"])
                 return f"Round {entry['round']}: {entry['id']} {self._fate(entry)}, {outlook}"
+            case "round" if entry["failure"]:
+                return f"Round {entry['round']} {self._fate(entry)}. The weights go back to the last checkpoint."
+            case "device":
+                return _on_device(entry)
+            case "failed":
+                return f"{entry['stage'].capitalize()}: {entry['cause']}"
             case "round" if entry["steps"]:
                 self._latest_round = entry
                 return (
@@ -96,7 +108,7 @@ class Display:
         return None
 
     def _fate(self, entry: Entry) -> str:
-        """What became of a stand-alone candidate."""
+        """What became of a stand-alone candidate, or of a round that failed."""
         if entry["failure"]:
             return f"failed ({entry['failure'].rstrip('.')})"
         score = [f"validation {self._settings.metric} {each['score']:.3f}" for each in entry["candidates"]]

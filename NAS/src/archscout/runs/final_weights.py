@@ -7,6 +7,7 @@ from typing import Any
 from archscout.data.packing import Windows
 from archscout.data.tokeniser import Tokeniser
 from archscout.errors import DamagedError, UserError
+from archscout.files import move_folder
 from archscout.models.folder import TOKENISER_FILE, Description
 from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel
@@ -17,6 +18,15 @@ from archscout.spaces.trained import network_from_stored
 
 _FOLDER, _NGRAMS_FILE = "weights", "ngrams.npz"
 _USE_ONNX = "--format onnx, which needs only the model folder"
+
+
+def install_model(run: Run, draft: Path, networks: Sequence[Any], ngrams: NgramModel | None) -> None:
+    """Make `draft` the run's model. The old weights go first, so they never lie beside the new model."""
+    keep_weights(draft.parent, networks, ngrams)
+    if (weights := run.path / _FOLDER).exists():
+        weights.rename(draft.with_name("old-weights"))
+    move_folder(draft, run.model_path())
+    draft.with_name(_FOLDER).rename(weights)
 
 
 def keep_weights(run: Path, networks: Sequence[Any], ngrams: NgramModel | None) -> None:

@@ -1,10 +1,11 @@
 """The run folder: where each thing lies, and what the run has found so far."""
 
+import fcntl
 import json
 import shlex
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -26,11 +27,12 @@ from archscout.spaces.own import space_option
 FORMAT_VERSION = 1
 BUDGETS = "trials", "rounds", "time"  # the settings that an extension replaces
 
-_LOCK = ".lock"
+_LOCK, _ASSISTANTS_LOCK = ".lock", ".assistants.lock"
+_ASSISTANTS_LEAVE_SECONDS = 15
 # There is no end to these lines, so they are read from the disk each time, and never kept in memory.
 _COUNTLESS_EVENTS = "round", "training"
 # Lines of these kinds are void once the search has been extended, as the later stages then run again.
-_EVENTS_OF_ONE_ENDING = "stage", "trained", "refitted", "note"
+_EVENTS_OF_ONE_ENDING = "stage", "trained", "failed", "refitted", "note"
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,22 @@ class Run:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Whoever writes the run holds this. The system lets go of it when a process ends, however that comes."""
-        try:
-            held = FileLock(self.path / _LOCK).acquire(blocking=False)
-        except Timeout as error:
-            raise UserError(f"Another process is working on {self.path}. Wait for it to end, or stop it.") from error
-        with held:
+        with ExitStack() as held:
+            try:
+                held.enter_context(FileLock(self.path / _LOCK).acquire(blocking=False))
+                if (assistants := self.path / _ASSISTANTS_LOCK).exists():
+                    with FileLock(assistants, _ASSISTANTS_LEAVE_SECONDS):
+                        pass
+            except Timeout as error:
+                raise UserError(f"Another process is working on {self.path}. Wait for it, or stop it.") from error
             clear_drafts(self.path)
+            yield
+
+    @contextmanager
+    def assisting(self) -> Iterator[None]:
+        """For processes that write on behalf of the lock's holder. If that is killed, the next waits for them to go."""
+        with (self.path / _ASSISTANTS_LOCK).open("a+b") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
             yield
 
     @cached_property

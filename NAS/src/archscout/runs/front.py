@@ -1,6 +1,7 @@
 """The accuracy-cost front: the architectures that nothing as cheap scores as well as."""
 
 import math
+import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +33,13 @@ def keep_point(run: Run, architecture: Architecture, decisions: DecisionSpace, w
     folder = Path(_FOLDER, name + width_suffix(run, width))
     write_architecture(run.path / folder, architecture, decisions)
     return run.settings.without_unused({"id": name, "width": width, "folder": folder.as_posix()})
+
+
+def drop_points_left_behind(run: Run, search_front: Iterable[Mapping[str, Any]]) -> None:
+    """When a search ends, the points of an earlier ending are void."""
+    kept = {run.path / point["folder"] for point in search_front}
+    for folder in set(run.path.glob(f"{_FOLDER}/*/")) - kept:
+        shutil.rmtree(folder)
 
 
 def width_suffix(run: Run, width: int) -> str:

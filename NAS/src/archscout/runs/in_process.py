@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from archscout.networks.backend import describe_device
 from archscout.runs.display import Display
 from archscout.runs.folder import Run
 from archscout.runs.modalities import open_workshop, search_space
@@ -18,6 +19,7 @@ def run_in_process(run: Run, inputs: Inputs, started: float) -> dict[str, Any]:
     """The stages that the run has yet to finish."""
     shop = open_workshop(run, inputs)
     with Display(run, started) as display:
+        run.add_once("device", device=describe_device())
         if "search" in run.stages_left():
             started = _search(shop, started, display)
         run_later_stages(shop, started, _FINISHING_SECONDS)

@@ -72,6 +72,12 @@ class _Trained(_Shape):
     dropped: bool
 
 
+class _Failed(_Shape):
+    name: str
+    cause: str
+    after: int
+
+
 class _Stage(_Shape):
     stage: Stage
     result: dict[str, Any]
@@ -100,6 +106,7 @@ _SHAPES = {
     "start": _Start,
     "round": _Round,
     "trained": _Trained,
+    "failed": _Failed,
     "stage": _Stage,
     "extension": _Extension,
     "note": _Note,

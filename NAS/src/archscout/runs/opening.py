@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from archscout.console import choose_backend
-from archscout.data.datasets import data_kind, fetch_data, load_search_data
+from archscout.data.datasets import content_digests, data_kind, fetch_data, load_search_data
 from archscout.data.vectors import check_vectors
 from archscout.errors import UserError
+from archscout.runs.changes import about_inputs, check_data, check_inputs
 from archscout.runs.folder import Run, check_unused
 from archscout.runs.front import origin_of
 from archscout.runs.modalities import MODALITIES, modality_of
@@ -39,7 +40,7 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
         load_function(given.space)
     fetch_data(given.source)
     reading = time.time()
-    data = load_search_data(given.source)
+    data, digests = load_search_data(given.source), content_digests(given.source)
     fetching = time.time()
     modality.fetch(data, given)
     started = reading + time.time() - fetching
@@ -57,7 +58,7 @@ def open_run(given: Settings, out: Path | None, tune: bool = True) -> tuple[Run,
         make_settings(with_absolute_paths(suited.in_use(), Path())),
         out,
         data.name,
-        data_key=inputs.key,
+        **about_inputs(inputs, digests),
         labels=data.label_names,
         **modality.describe(inputs),
         architectures=[{"name": name, "notation": each.text()} for name, each in architectures.items()],
@@ -81,11 +82,9 @@ def with_its_function(run: Run, space: str | None) -> Run:
 
 
 def load_inputs(run: Run) -> Inputs:
+    check_data(run)
     inputs = modality_of(run.settings).prepare(load_search_data(run.settings.source), run.settings)
-    if inputs.key != run.start["data_key"]:
-        raise UserError(
-            f"The data or the vector file of {run.path} has changed since that run began. Restore it, or start anew."
-        )
+    check_inputs(run, inputs)
     return inputs
 
 

@@ -1,18 +1,20 @@
 """The last training: the chosen members learn from training and validation together, and are delivered."""
 
-import shutil
 import time
+from pathlib import Path
 from typing import Any
 
 from archscout.evaluators.bench import Network
+from archscout.files import scratch_beside
 from archscout.models.delivery import Delivered, deliver
 from archscout.models.joint import Mixture, fit_mixture
 from archscout.runs.candidates import Trained
-from archscout.runs.final_weights import keep_weights
+from archscout.runs.final_weights import install_model
 from archscout.runs.limits import Limits
 from archscout.runs.text.linear import NgramPath
 from archscout.runs.workshop import Workshop
 from archscout.spaces.trained import network_from_stored
+from archscout.tensorflow_process import start_tensorflow
 
 # A training that got through less than this share of its passes is worth a word.
 _SHORT_SHARE = 0.6
@@ -22,6 +24,7 @@ def refit(
     shop: Workshop, limits: Limits, members: list[Trained], ngrams: NgramPath | None, deadline: float
 ) -> dict[str, Any]:
     """Deliver a model for each of the runs. Shares and temperature come from the members as they were validated."""
+    start_tensorflow()
     settings, final_ngrams = shop.settings, ngrams.final() if ngrams else None
     linear_logits = [ngrams.validation_logits()] if ngrams else []
 
@@ -30,24 +33,24 @@ def refit(
         seconds -= shop.delivery_seconds([member.candidate for member in members])
         return _train_members(shop, members, repeat, time.time() + seconds)
 
-    def write(networks: list[Network], mixture: Mixture, repeat: int) -> Delivered:
-        return deliver(shop.parts(networks, final_ngrams, mixture), shop.run.model_path(repeat), settings.max_bytes)
+    def write(networks: list[Network], mixture: Mixture, folder: Path) -> Delivered:
+        return deliver(shop.parts(networks, final_ngrams, mixture), folder, settings.max_bytes)
 
     networks = train(members, 0)
-    while True:
-        logits = [member.logits for member in members] + linear_logits
-        mixture = fit_mixture(logits, shop.prepared.validation.labels, shop.class_weights)
-        delivered = write(networks, mixture, 0)
-        if not limits.exceeds(latency := limits.latency(shop.run.model_path())):
-            break
-        shutil.rmtree(shop.run.model_path())
-        if len(members) == 1 or settings.architectures:
-            raise limits.too_slow(latency)
-        members, networks = members[:-1], networks[:-1]
-    keep_weights(shop.run.path, networks, final_ngrams)
+    # The model of a run that has been extended stays until the new one has passed every check.
+    with scratch_beside(shop.run.model_path()) as scratch:
+        while True:
+            logits = [member.logits for member in members] + linear_logits
+            mixture = fit_mixture(logits, shop.prepared.validation.labels, shop.class_weights)
+            delivered = write(networks, mixture, draft := scratch / "model")
+            if not limits.exceeds(latency := limits.latency(draft)):
+                break
+            if len(members) == 1 or settings.architectures:
+                raise limits.too_slow(latency)
+            members, networks = members[:-1], networks[:-1]
+        install_model(shop.run, draft, networks, final_ngrams)
     for repeat in range(1, settings.runs):
-        write(train(members, repeat), mixture, repeat)
-    shop.run.discard_checkpoints("refitted-*")
+        write(train(members, repeat), mixture, shop.run.model_path(repeat))
 
     described = [{"kind": "network", **settings.without_unused(member.candidate.as_json())} for member in members]
     described += [{"kind": "ngrams", "name": "n-grams"}] if ngrams else []
@@ -74,23 +77,25 @@ def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline
             done.append(member.passes)
             continue
         # Kept until the stage ends, so that a failed delivery does not cost the training.
-        checkpoint, facts = f"refitted-{repeat}-{index}", {"candidate": member.candidate.as_json()}
-        if (kept := shop.run.load_checkpoint(checkpoint)) and kept[0]["candidate"] == facts["candidate"]:
-            networks.append(network_from_stored(kept[0]["network"], kept[1]))
-            done.append(kept[0]["passes"])
-            continue
-        costs = [shop.training_seconds(later.candidate, examples, passes) for later in members[index:]]
-        seconds = (deadline - time.time() - shop.compiling_seconds(member.candidate)) * costs[0] / sum(costs)
-        # Members with seeds of their own make different mistakes, which is what joining them gains from.
-        seed = settings.seed + 1 + repeat * len(members) + index
-        training = shop.start(member.candidate, examples, passes, seed, seconds)
-        shop.advance(training, member.candidate)
-        networks.append(training.network())
-        done.append(training.passes)
-        about_network, arrays = networks[-1].stored()
-        shop.run.save_checkpoint(checkpoint, facts | {"passes": training.passes, "network": about_network}, arrays)
-        figures = {"run": repeat + 1, "seed": seed, "passes": training.passes, "seconds": training.seconds}
-        shop.run.journal().add("refitted", name=member.candidate.name, **figures)
+        checkpoint, candidate = f"refitted-{repeat}-{index}", member.candidate.as_json()
+        kept = shop.run.load_checkpoint(checkpoint)
+        if not kept or kept[0].get("candidate") != candidate:
+            costs = [shop.training_seconds(later.candidate, examples, passes) for later in members[index:]]
+            seconds = (deadline - time.time() - shop.compiling_seconds(member.candidate)) * costs[0] / sum(costs)
+            # Members with seeds of their own make different mistakes, which is what joining them gains from.
+            seed = settings.seed + 1 + repeat * len(members) + index
+            training = shop.start(member.candidate, examples, passes, seed, seconds)
+            shop.advance(training, member.candidate)
+            about_network, arrays = training.network().stored()
+            line = {"run": repeat + 1, "seed": seed, "passes": training.passes, "seconds": training.seconds}
+            kept = {"candidate": candidate, "passes": training.passes, "network": about_network, "line": line}, arrays
+            shop.run.save_checkpoint(checkpoint, *kept)
+        facts, arrays = kept
+        with shop.run.restoring(checkpoint):
+            networks.append(network_from_stored(facts["network"], arrays))
+            done.append(facts["passes"])
+        if "line" in facts:
+            shop.run.add_once("refitted", name=member.candidate.name, **facts["line"])
     if min(done) < _SHORT_SHARE * passes and not repeat:
         shop.run.note(f"There was time for only {min(done):.2g} of {passes:g} passes over the data. Raise --time.")
     if (validated := members[0].passes) < _SHORT_SHARE * done[0] and not repeat:

@@ -15,7 +15,7 @@ from archscout.runs.budget import search_deadline, stand_alone_trials
 from archscout.runs.costs import Costs
 from archscout.runs.decisions import save_decisions
 from archscout.runs.folder import Run
-from archscout.runs.front import keep_point
+from archscout.runs.front import drop_points_left_behind, keep_point
 from archscout.runs.journal import Entry
 from archscout.runs.planner import MOST_FAILURES_IN_A_ROW, Standing
 from archscout.runs.rounds import Outcome, Round
@@ -125,6 +125,7 @@ class Search:
                 f"The search ended as {len(standing.failures)} rounds in a row failed. {standing.failures[-1]}"
             )
         self._write_best()
+        drop_points_left_behind(self._run, result["front"])
         for pattern in "trained-*", "refitted-*":  # They are from before an extension.
             self._run.discard_checkpoints(pattern)
         self._note_figures_over_budget([standing.best, *standing.front])

@@ -12,6 +12,7 @@ from archscout.data.datasets import SearchData, load_test
 from archscout.data.examples import Examples
 from archscout.evaluators.baseline import Baseline
 from archscout.models.classifier import Classifier
+from archscout.runs.changes import check_data
 from archscout.runs.folder import Run
 from archscout.runs.mistakes import save_mistakes
 from archscout.training.metrics import accuracy, macro_f1
@@ -32,6 +33,7 @@ def score_on_test(run: Run, data: SearchData, baseline: Baseline, seconds: float
     }
     if baseline.rows_used < baseline.rows_available:
         run.note(f"The baseline learnt from {baseline.rows_used:,} of {baseline.rows_available:,} examples.")
+    check_data(run)  # A file that changed during the run would be split anew, with training examples in its test.
     if (whole := load_test(run.settings.source)) is None:
         return {"baseline": about_baseline, "test_examples": 0}
 

@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import product
 from statistics import median
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.data.fingerprint import fingerprint
 from archscout.evaluators.baseline import Baseline
 from archscout.evaluators.bench import Bench, Network, Split
 from archscout.evaluators.shared_weights import SharedWeights
@@ -33,7 +35,9 @@ if TYPE_CHECKING:
     from archscout.runs.text.linear import NgramPath
 
 _SECONDS_BETWEEN_REPORTS = 30
+_SECONDS_BETWEEN_CHECKPOINTS = 60
 _SCORING_SPEED_UP = 3
+_REMEMBERED_SPEEDS = 5
 
 
 class Workshop(ABC):
@@ -45,7 +49,8 @@ class Workshop(ABC):
         balanced = len(self.prepared.train) / np.count_nonzero(counts) / np.maximum(counts, 1)
         self.class_weights = (balanced if self.settings.balanced else np.ones(len(counts))).astype(np.float32)
         self.costs = Costs(run)
-        self._speeds: list[float] = []  # of this machine, as multiples of `_usual_speed`
+        self._speeds = deque[float](maxlen=_REMEMBERED_SPEEDS)  # of this machine, as multiples of `_usual_speed`
+        self._checkpoint, self._saved = "", time.monotonic()  # the name of the latest training's, and when it was saved
 
     def shared_weights(self) -> SharedWeights:
         settings = self.settings
@@ -73,23 +78,41 @@ class Workshop(ABC):
         return self.bench(self.network_of(candidate), self._recipe_of(candidate))
 
     def start(self, candidate: Candidate, examples: Split, passes: float, seed: int, seconds: float) -> Training:
-        """It ends within `seconds`, compiling aside."""
+        """It ends within `seconds`, compiling aside. One that was broken off goes on from its checkpoint."""
         bench, genes = self.bench_for(candidate), candidate.architecture.genes
         likely_passes = seconds / self.training_seconds(candidate, examples, 1)
-        return Training(bench, genes, candidate.point, examples, passes, seed, max(seconds, 0.5), likely_passes)
+        training = Training(bench, genes, candidate.point, examples, passes, seed, max(seconds, 0.5), likely_passes)
+        # Under a time limit `passes` is planned anew in each process, so the setting that it comes from stands in.
+        recipe = self._recipe_of(candidate).model_dump_json(), self.settings.retrain.passes
+        name = f"training-{fingerprint(candidate.as_json(), recipe, len(examples), seed)}"
+        if self._checkpoint not in ("", name):
+            self.run.discard_checkpoints(self._checkpoint)
+        self._checkpoint, self._saved = name, time.monotonic()
+        if kept := self.run.load_checkpoint(name):
+            with self.run.restoring(name):
+                training.restore(*kept)
+        return training
 
     def advance(
         self, training: Training, candidate: Candidate, to: float = 1.0, unless: Callable[[], bool] | None = None
     ) -> None:
+        def save_if_due() -> None:
+            if time.monotonic() - self._saved >= _SECONDS_BETWEEN_CHECKPOINTS:
+                self.run.save_checkpoint(self._checkpoint, *training.state())
+                self._saved = time.monotonic()
+
         losses, reported = [], time.monotonic()
-        for step in training.advance(to, unless):
+        for step in training.advance(to, unless, save_if_due):
             losses.append(step.loss)
             if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
                 figures = {"progress": min(training.progress, 1.0), "loss": float(np.mean(losses))}
                 self.run.journal().add("training", name=candidate.name, **figures)
                 losses, reported = [], time.monotonic()
-        if training.work:
-            self._speeds.append(training.work / max(training.seconds, 1e-3) / self._usual_speed(candidate))
+        self.note_speed(candidate, training.work, training.seconds)
+
+    def note_speed(self, candidate: Candidate, work: float, seconds: float) -> None:
+        if work:
+            self._speeds.append(work / max(seconds, 1e-3) / self._usual_speed(candidate))
 
     def scores(self, logits: NDArray[np.floating]) -> Scores:
         if not np.isfinite(logits).all():
@@ -159,5 +182,6 @@ class Workshop(ABC):
         return self.settings.training if candidate.searching else self.settings.retraining_recipe
 
     def _speed(self, candidate: Candidate) -> float:
-        self._speeds = self._speeds or self._first_speeds()
-        return self._usual_speed(candidate) * median(self._speeds[-5:] or [1.0])
+        if not self._speeds:
+            self._speeds.extend(self._first_speeds())
+        return self._usual_speed(candidate) * median(self._speeds or [1.0])

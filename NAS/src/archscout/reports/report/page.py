@@ -28,7 +28,11 @@ def render(run: Run) -> str:
     settings, result = run.settings, run.findings()
     rounds = [entry for entry in run.entries("round") if entry["candidates"]]
     trained = list(map(settings.without_unused, run.entries("trained")))
-    decisions, mistakes = load_decisions(run), load_mistakes(run)
+    extended = run.entries("extension")  # Until its own test, the stored mistakes are of the earlier model.
+    decisions, mistakes = (
+        load_decisions(run),
+        load_mistakes(run) if result.get("stage") == "test" or not extended else None,
+    )
     genes = [candidate["genes"] for entry in rounds for candidate in entry["candidates"]]
     template = _environment().get_template("report.html")
     page = template.render(
@@ -89,6 +93,8 @@ def _repeat_command(run: Run, reached: str | None) -> str:
     words = ["archscout", "train" if settings.architectures else "search", "--config", str(run.path / "settings.yml")]
     if reached in STAGES[STAGES.index(settings.until) + 1 :]:  # It was resumed.
         words += ["--until", reached]
+    for name, value in run.extended_budgets().items():
+        words += ["--set", f"{name}={value or 'null'}"]
     if (run.path / "nni.yml").exists():
         words.append("--nni")
     return shlex.join(words) + space_option(settings.space)
