@@ -141,7 +141,7 @@ def test_the_cache_is_private_and_follows_the_vector_file(glove, tmp_path, cache
     prepare(vectors=glove)
     (tmp_path / "vectors.txt").write_text(VECTORS.replace("the 1", "the 9"))
     assert prepare(vectors=glove).vectors[2, 0] == 9
-    assert {entry.stat().st_mode & 0o777 for entry in (cache / "tokens").iterdir()} == {0o700}
+    assert {entry.stat().st_mode & 0o777 for entry in cache.glob("tokens/[!.]*")} == {0o700}
 
 
 @pytest.mark.parametrize("name", ["tokens.bin", "arrays.npz"])

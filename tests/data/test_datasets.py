@@ -113,7 +113,7 @@ def test_too_few_rows_for_a_test_are_said_to_be(write):
 def test_unusable_labels_are_refused_and_nothing_is_kept(write, cache, rows, message):
     with pytest.raises(UserError, match=message):
         load_search_data(Source(write(rows), COLUMNS))
-    assert not [path for path in cache.rglob("*") if path.is_file()]
+    assert not [path for path in cache.rglob("*") if path.is_file() and path.suffix != ".lock"]
 
 
 def test_held_out_files_that_cannot_serve_are_refused(write):
@@ -140,7 +140,7 @@ def test_the_store_is_private_and_saves_reading_the_file_again(write, cache, mon
     monkeypatch.delattr(datasets, "read_labelled")
     second = load_search_data(source)
     assert (second.key, second.notes, second.train.items()) == (first.key, first.notes, first.train.items())
-    assert [path.stat().st_mode & 0o077 for path in cache.rglob("*")] == [0, 0, 0]
+    assert [path.stat().st_mode & 0o077 for path in cache.rglob("[!.]*")] == [0, 0, 0]
 
 
 def test_the_key_follows_the_content_and_the_options(write):
@@ -160,13 +160,12 @@ def test_a_large_files_digest_is_remembered_until_it_changes(write, monkeypatch)
     assert fingerprint.file_digest(Path(write(reviews(21)))) != digest
 
 
-def test_a_cut_off_store_is_refused_and_then_made_again(write, cache):
+def test_a_cut_off_store_is_made_again(write, cache):
     source = Source(write(reviews(20)))
     texts = cache / "datasets" / f"{load_search_data(source).key}.txt"
     texts.write_text("caf")
-    with pytest.raises(UserError, match="damaged"):
-        load_search_data(source)
-    texts.unlink()
+    assert len(load_test(source).items()) == 4
+    texts.with_suffix(".npz").write_text("PK")
     assert len(load_test(source).items()) == 4
 
 

@@ -3,6 +3,7 @@ import io
 import shutil
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -15,6 +16,7 @@ from archscout.data import progress, sst, zhang
 from archscout.data.datasets import Source, fetch_data, load_search_data
 from archscout.data.downloads import Download, locate
 from archscout.errors import UserError
+from capped import capped_commands
 
 CONTENT = b"0123456789" * 20_000
 FILE = Download("set/file.bin", "publisher/folder", hashlib.sha256(CONTENT).hexdigest())
@@ -45,7 +47,7 @@ def server(cache, monkeypatch):
 
 
 def files_under(folder):
-    return sorted(path for path in folder.rglob("*") if path.is_file())
+    return sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock")
 
 
 def test_a_file_is_downloaded_once_and_only_into_the_cache(server, cache, tiny_data):
@@ -138,3 +140,22 @@ def test_a_csv_set_is_downloaded_once_for_both_its_files(server, tmp_path):
     news = replace(zhang.SETS["ag"], checksum=hashlib.md5(server.body).hexdigest())
     assert list(news.read("train")) == list(news.read("test")) == [(f"title\n{row}", row % 2) for row in range(10)]
     assert server.requested == ["/mirror/ag_news_csv.tgz"]
+
+
+def test_those_that_ask_at_once_share_one_download(server, cache):
+    with ThreadPoolExecutor(3) as pool:
+        assert {path.read_bytes() for path in pool.map(locate, [FILE] * 3)} == {CONTENT}
+    assert len(server.requested) == 1
+
+
+def test_a_download_clears_what_a_killed_one_left(server, cache):
+    (cache / "set/.draft-killed").mkdir(parents=True)
+    (cache / "set/.draft-killed/file.bin").write_bytes(CONTENT[:100])
+    assert [locate(FILE)] == files_under(cache)
+
+
+def test_a_full_disk_ends_a_download_cleanly(server, cache, tmp_path):
+    with capped_commands() as command:
+        status, printed = command(tmp_path, "search", "sst", file_bytes=100_000)
+    assert (status, "Make room there" in printed) == (2, True), printed
+    assert files_under(cache) == []

@@ -209,7 +209,7 @@ def test_unreadable_images_of_every_split_are_named_together(folder, cache):
         (test / f"1/empty{number}.jpg").touch()
     with pytest.raises(UserError, match=r"(?s)^11 images.*00\.png.*HEIC is not.*empty7\.jpg.*and 1 more$"):
         load_search_data(Source(str(root), test=str(test)))
-    assert not list((cache / "datasets").iterdir())
+    assert {path.suffix for path in (cache / "datasets").iterdir()} == {".lock"}
     with pytest.raises(UserError, match=r"^9 images"):
         list(load_for_evaluation(str(test), Columns(), Columns(), (), AS_IT_IS)[0])
 

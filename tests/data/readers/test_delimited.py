@@ -6,8 +6,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from archscout.data.limits import MOST_TEXT_CHARACTERS
 from archscout.data.readers import Columns, read_labelled
-from archscout.data.readers.table import CHUNK_CHARACTERS, CHUNK_ROWS, MAX_CELL_CHARACTERS
+from archscout.data.readers.table import CHUNK_CHARACTERS, CHUNK_ROWS
 from archscout.errors import UserError
 
 PAIRS = [
@@ -144,7 +145,7 @@ def test_chunks_are_bounded_and_cells_are_limited(write, read):
     assert max(len(chunk.items) for chunk in chunks) <= CHUNK_ROWS
     assert max(sum(map(len, chunk.items[:-1])) for chunk in chunks) < CHUNK_CHARACTERS
     with pytest.raises(UserError, match="line 2: a cell has more than"):
-        read(write(f"text,label\n{'x' * (MAX_CELL_CHARACTERS + 1)},a\n"))
+        read(write(f"text,label\n{'x' * (MOST_TEXT_CHARACTERS + 1)},a\n"))
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import yaml
 from cyclopts import Parameter
 
+from archscout.data.documents import parse_yaml
+from archscout.data.limits import LimitError
 from archscout.errors import UserError
 
 AsJson = Annotated[bool, Parameter(name="--json", help="Print only JSON to stdout.")]
@@ -117,7 +118,9 @@ def split_assignment(assignment: str) -> tuple[str, Any]:
     name, equals, value = assignment.partition("=")
     try:
         if equals:
-            return name.strip(), yaml.safe_load(value)
-    except yaml.YAMLError:
+            return name.strip(), parse_yaml(value)
+    except LimitError as error:
+        raise UserError(f"Cannot read --set {name[:80]}. {error}") from error
+    except ValueError:
         pass
-    raise UserError(f"--set takes NAME=VALUE, as in --set network.window=3, but got {assignment!r}.")
+    raise UserError(f"--set takes NAME=VALUE, as in --set network.window=3, but got {assignment[:200]!r}.")

@@ -122,6 +122,11 @@ def load_search_data(source: Source) -> SearchData:
     )
 
 
+def content_digests(source: Source) -> dict[str, str]:
+    """Of each file or folder that the user named, by split. A named set has none."""
+    return {} if is_named(source.data) else _contents(_paths_of(source), data_kind(source))
+
+
 def load_test(source: Source) -> Examples | None:
     """A label that training lacks has an id from `len(label_names)` up."""
     return _test_of(source, _store_of(source))

@@ -1,5 +1,6 @@
 """Where named files are: the user's data folder, then the cache, and otherwise a checked download."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archscout.console import console
+from archscout.data.cache import sole_writer, writing_in
+from archscout.data.limits import MOST_DOWNLOAD_BYTES
 from archscout.data.progress import byte_progress
 from archscout.errors import UserError
+from archscout.files import replacing
 
 _CHUNK_BYTES = 1 << 16
 _TIMEOUT_SECONDS = 30
@@ -46,14 +50,8 @@ def cache_folder() -> Path:
 def private_folder(name: str) -> Iterator[Path]:
     """A folder in the cache that only this user can open, to write their data in."""
     folder = cache_folder() / name
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with writing_in(folder, 0o700):
         yield folder
-    except OSError as error:
-        raise UserError(
-            f"Cannot keep the data in {folder}: {error}. "
-            "Set ARCHSCOUT_CACHE to a folder that you can write to, with room for a copy of the data."
-        ) from error
 
 
 def locate(download: Download, *alternatives: str, stand_in: str | None = None) -> Path:
@@ -74,40 +72,50 @@ def _folder_named_by(variable: str) -> Path | None:
     return Path(value).expanduser().absolute() if value else None
 
 
+class _WrongFileError(Exception):
+    """The server's answer is not the published file."""
+
+
 def _retrieve(download: Download) -> Path:
-    import pooch
+    import requests
 
     target = cache_folder() / download.path
     if folder := data_folder():
         console.print(f"{download.path} is not in {folder} (ARCHSCOUT_DATA).")
     console.print(f"Downloading {download.address} to {target}")
-    pooch.get_logger().setLevel("WARNING")  # It would repeat the line above.
-    try:
-        # pooch writes to a temporary file, and renames it only when the checksum matches.
-        known_hash = f"{download.algorithm}:{download.checksum}"
-        pooch.retrieve(download.address, known_hash, target.name, target.parent, downloader=_stream)
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"Could not download {download.address}: {_cause(error, download)}. "
-            f"Try again, or fetch the file yourself and put it at {target}"
-        ) from error
+    with writing_in(target.parent), sole_writer(target):
+        try:
+            if not target.exists():
+                with replacing(target) as draft:
+                    _stream(download, draft)
+        except (requests.RequestException, _WrongFileError) as error:
+            raise UserError(
+                f"Could not download {download.address}: {_cause(error)}. "
+                f"Try again, or fetch the file yourself and put it at {target}"
+            ) from error
     return target
 
 
-def _stream(address: str, destination: str, _pooch: object) -> None:
+def _stream(download: Download, destination: Path) -> None:
     import requests
 
-    with requests.get(address, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+    digest = hashlib.new(download.algorithm, usedforsecurity=False)
+    with requests.get(download.address, stream=True, timeout=_TIMEOUT_SECONDS) as response:
         response.raise_for_status()
-        total = int(response.headers.get("Content-Length", 0)) or None
-        name = address.rpartition("/")[2]
-        with Path(destination).open("wb") as file, byte_progress(f"Downloading {name}", total) as report:
+        total = response.raw.length_remaining
+        with destination.open("wb") as file, byte_progress(f"Downloading {destination.name}", total or None) as report:
             for chunk in response.iter_content(_CHUNK_BYTES):
+                if max(total or 0, file.tell() + len(chunk)) > MOST_DOWNLOAD_BYTES:
+                    raise _WrongFileError(f"it is larger than the limit of {MOST_DOWNLOAD_BYTES // 10**9} GB")
                 file.write(chunk)
+                digest.update(chunk)
                 report(file.tell())
+    if digest.hexdigest() != download.checksum:
+        algorithm = download.algorithm.upper()
+        raise _WrongFileError(f"what arrived does not have the expected {algorithm} checksum, {download.checksum}")
 
 
-def _cause(error: OSError | ValueError, download: Download) -> str:
+def _cause(error: Exception) -> str:
     """A few words in place of the nested messages of requests and urllib3."""
     import requests
 
@@ -120,6 +128,4 @@ def _cause(error: OSError | ValueError, download: Download) -> str:
             return "no secure connection could be made"
         case requests.ConnectionError() | requests.Timeout():
             return "the server could not be reached"
-        case OSError():
-            return str(error).rstrip(".")
-    return f"what arrived does not have the expected {download.algorithm.upper()} checksum, {download.checksum}"
+    return str(error).rstrip(".")

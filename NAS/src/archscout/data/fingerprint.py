@@ -45,7 +45,7 @@ def file_digests(paths: Sequence[Path]) -> list[str]:
 def remembered(folder: str, key: str, work_out: Callable[[], Any]) -> Any:
     """A result that JSON can hold, kept in that folder of the cache."""
     record = cache_folder() / folder / f"{key}.v2.json"
-    with suppress(OSError):  # Only time is lost.
+    with suppress(OSError, ValueError, KeyError, TypeError, UserError):  # Only time is lost.
         if known := read_json(record):
             return known["result"]
     result = work_out()

@@ -8,12 +8,13 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.data.limits import MOST_VECTOR_WIDTH
 from archscout.data.textfile import TextFile
 from archscout.errors import UserError
 
 # Not \S, because words may hold no-break and other Unicode spaces.
 _FIELD = re.compile(r"[^ \t\n]+")
-_HEADER = re.compile(r"\s*[0-9]+\s+([1-9][0-9]*)\s*")
+_HEADER = re.compile(r"\s*[0-9]+\s+([1-9][0-9]{0,17})\s*")
 _TREEBANK_ESCAPES = {
     "-LRB-": "(",
     "-RRB-": ")",
@@ -59,6 +60,8 @@ def _read(file: TextFile, wanted: Set[str]) -> dict[str, NDArray[np.float32]]:
         width = int(header[1]) if header else _width_of(first_line)
         if not width:
             raise file.error(first_number, "expected a word, then numbers like -0.25, all separated by spaces.")
+        if width > MOST_VECTOR_WIDTH:
+            raise file.error(first_number, f"the vectors are wider than the limit of {MOST_VECTOR_WIDTH:,} numbers.")
         for number, line in lines if header else chain([first], lines):
             word = _FIELD.search(line)
             if not word or word[0] not in wanted or word[0] in found:

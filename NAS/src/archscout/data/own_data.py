@@ -11,13 +11,12 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.data.limits import MOST_CLASSES
 from archscout.data.readers import Chunk, Columns
 from archscout.data.readers.folders import Kind
 from archscout.data.splits import NO_GROUP, Hashes, Rows, hash_groups, split_rows
 from archscout.data.store import Layout, Writer
 from archscout.errors import UserError, listed
-
-MOST_CLASSES = 10_000
 
 # With more classes for each row than this, the column holds ids or measurements. A handful of rows shows nothing.
 _MOST_CLASSES_PER_ROW = 0.8

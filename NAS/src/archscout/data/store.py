@@ -5,8 +5,10 @@ lies, its label and its split. It is written last, so a store that has it is who
 """
 
 import json
+import zipfile
 from array import array
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -15,18 +17,20 @@ from typing import BinaryIO, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.downloads import private_folder
+from archscout.data.cache import sole_writer
+from archscout.data.downloads import cache_folder, private_folder
 from archscout.data.examples import Examples, Item
 from archscout.data.images.preprocessing import Preprocessing
 from archscout.data.images.stored import ImageWriter, StoredImages
 from archscout.data.readers import Columns
 from archscout.data.splits import Hashes, hash_texts
-from archscout.errors import UserError
 from archscout.files import replacing
 
 # Part of every key. Raise it when the format changes, or the way any file is read or split.
 VERSION = 1
 
+_FOLDER = "datasets"
+_MISSING_OR_DAMAGED = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
 _CHUNK_BYTES = 1 << 20
 _STRING_OVERHEAD_BYTES = 64
 
@@ -89,11 +93,15 @@ class TextWriter:
 
 
 def open_store(key: str, fill: Callable[[Writer], Layout], preprocessing: Preprocessing | None) -> Store:
-    """`fill` is called only if the cache lacks this key. Texts have no `preprocessing`."""
-    with private_folder("datasets") as folder:
-        items, index = folder / f"{key}.{'pixels' if preprocessing else 'txt'}", folder / f"{key}.npz"
-        if not (index.exists() and items.exists()):
-            _write(items, index, fill, preprocessing)
+    """`fill` is called only if the cache lacks a whole copy. Texts have no `preprocessing`."""
+    items = cache_folder() / _FOLDER / f"{key}.{'pixels' if preprocessing else 'txt'}"
+    index = items.with_suffix(".npz")
+    with suppress(*_MISSING_OR_DAMAGED):
+        return _read(key, items, index, preprocessing)
+    with private_folder(_FOLDER), sole_writer(index):
+        with suppress(*_MISSING_OR_DAMAGED):  # Another process may have made it meanwhile.
+            return _read(key, items, index, preprocessing)
+        _write(items, index, fill, preprocessing)
     return _read(key, items, index, preprocessing)
 
 
@@ -124,12 +132,12 @@ def _write(items: Path, index: Path, fill: Callable[[Writer], Layout], preproces
 
 
 def _read(key: str, items: Path, index: Path, preprocessing: Preprocessing | None) -> Store:
-    with np.load(index) as arrays:
+    with index.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
         about = json.loads(arrays["about"].tobytes())
         offsets, sizes, labels = arrays["offsets"], arrays["sizes"], arrays["labels"]
         rows_of_split = {split: arrays[split] for split in about["splits"]}
     if items.stat().st_size != offsets[-1]:
-        raise UserError(f"{items} is damaged. Delete it, and it will be made again.")
+        raise ValueError(f"{items} is not whole.")
     images = StoredImages.open(items, preprocessing) if preprocessing else None
 
     def examples(rows: NDArray[np.int64]) -> Examples:

@@ -4,14 +4,15 @@ import gzip
 import io
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Generator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
+from archscout.data.archives import DAMAGED_ARCHIVE, check_gzip, check_zip, tar_member
 from archscout.data.progress import byte_progress
+from archscout.data.readers.decoding import lines_of
 from archscout.errors import UserError
 
 _LINES_BETWEEN_REPORTS = 2000
@@ -37,14 +38,14 @@ class TextFile:
                 stored = stack.enter_context(self.path.open("rb"))
                 report = stack.enter_context(byte_progress(f"Reading {self.path.name}", self.path.stat().st_size))
                 text = stack.enter_context(io.TextIOWrapper(self._unpacked(stored, stack), encoding="utf-8-sig"))
-                for number, line in enumerate(text, 1):
+                for number, line in enumerate(lines_of(text, self), 1):
                     if number % _LINES_BETWEEN_REPORTS == 0:
                         report(stored.tell())
                     if not line.isspace():
                         yield number, line
         except UnicodeDecodeError as error:
             raise UserError(f"{self} is not UTF-8 text. Save it as UTF-8.") from error
-        except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        except DAMAGED_ARCHIVE as error:
             raise UserError(f"{self.path} is damaged or incomplete ({error}). Replace it with a whole copy.") from error
         except (OSError, NotImplementedError) as error:
             raise UserError(f"Cannot read {self}: {error}") from error
@@ -52,21 +53,22 @@ class TextFile:
     def _unpacked(self, stored: IO[bytes], stack: ExitStack) -> IO[bytes] | gzip.GzipFile:
         match self.path.suffix.lower():
             case ".gz":
+                check_gzip(self.path)
                 return gzip.GzipFile(fileobj=stored)
             case ".zip":
                 archive = zipfile.ZipFile(stored)
+                check_zip(self.path, archive)
                 return archive.open(self._member_of(archive))
             case ".tgz":
+                check_gzip(self.path)
                 return self._tar_member(stack.enter_context(tarfile.TarFile.gzopen(self.path, fileobj=stored)))
         return stored
 
     def _tar_member(self, archive: tarfile.TarFile) -> IO[bytes]:
-        for entry in archive:
-            wanted = self.member and entry.isfile() and PurePosixPath(entry.name).match(self.member)
-            if wanted and (content := archive.extractfile(entry)):
-                return content
-        if self.member is None:
+        if (member := self.member) is None:
             raise UserError(f"{self.path} is an archive. Unpack it and name the file to use.")
+        if content := tar_member(self.path, archive, lambda name: name.match(member)):
+            return content
         raise self._missing_member()
 
     def _missing_member(self) -> UserError:

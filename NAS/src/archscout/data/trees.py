@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from archscout.data.limits import MOST_TEXT_CHARACTERS
 from archscout.data.textfile import TextFile
 
 _LABEL_OF_OPENING = {f"({label}": label for label in range(5)}
@@ -25,6 +26,7 @@ def _nodes(line: str) -> list[tuple[str, int]]:
     labels: list[int] = []
     open_nodes: list[tuple[int, int]] = []  # each with the position of its first word
     after_opening = after_word = False
+    characters = 0  # The phrases of a lopsided tree grow with the square of its length.
     # Only the ASCII space separates: the treebank has no-break spaces inside words.
     for piece in filter(None, line.strip().replace(")", " ) ").split(" ")):
         if labels and not open_nodes:
@@ -32,6 +34,8 @@ def _nodes(line: str) -> list[tuple[str, int]]:
         if piece == ")" and open_nodes and not after_opening:
             node, start = open_nodes.pop()
             texts[node] = " ".join(words[start:])
+            if (characters := characters + len(texts[node])) > MOST_TEXT_CHARACTERS:
+                raise ValueError(f"its phrases together have more than {MOST_TEXT_CHARACTERS:,} characters")
             after_word = False
         elif piece in _LABEL_OF_OPENING and not after_word:
             open_nodes.append((len(labels), len(words)))

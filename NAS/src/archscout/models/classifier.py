@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -22,7 +21,7 @@ from archscout.models.evaluation import evaluate_model
 from archscout.models.folder import DESCRIPTION_FILE, LABELS_KEY, ONNX_FILE, damaged, find_model, read_description
 from archscout.models.image_intake import ImageIntake
 from archscout.models.intake import Intake, chunks_of
-from archscout.models.runtime import open_session
+from archscout.models.runtime import InvalidArgument, open_session
 from archscout.models.text_intake import TextIntake
 
 _FEWEST_LATENCY_CALLS, _MOST_LATENCY_CALLS = 15, 50
@@ -43,9 +42,13 @@ class Classifier:
         self.intake: Intake = (
             TextIntake(self.description, folder) if self.description.kind == "text" else ImageIntake(self.description)
         )
-        self._session = open_session(folder / ONNX_FILE)
-        self._input_name = self._session.get_inputs()[0].name
-        if json.loads(self._session.get_modelmeta().custom_metadata_map[LABELS_KEY]) != list(self.labels):
+        try:
+            self._session = open_session(folder / ONNX_FILE)
+            (self._input_name,) = (each.name for each in self._session.get_inputs())
+            labels = json.loads(self._session.get_modelmeta().custom_metadata_map[LABELS_KEY])
+        except Exception as error:  # ONNX Runtime's errors have no narrower base.
+            raise damaged(folder, f"{ONNX_FILE} is not a classifier that archscout wrote ({error!s:.200})") from error
+        if labels != list(self.labels):
             raise damaged(folder, f"the labels in {DESCRIPTION_FILE} are not those of {ONNX_FILE}")
 
     @classmethod
@@ -102,11 +105,20 @@ class Classifier:
         return probabilities, member_logits
 
     def _run(self, batches: Sequence[NDArray[Any]]) -> list[list[NDArray[np.float32]]]:
-        run, feeds = partial(self._session.run, None), [{self._input_name: batch} for batch in batches]
-        if len(feeds) == 1:
-            return [run(feeds[0])]
+        if len(batches) == 1:
+            return [self._run_batch(batches[0])]
         with ThreadPoolExecutor(usable_cores()) as pool:
-            return list(pool.map(run, feeds))
+            return list(pool.map(self._run_batch, batches))
+
+    def _run_batch(self, batch: NDArray[Any]) -> list[NDArray[np.float32]]:
+        try:
+            outputs = self._session.run(None, {self._input_name: batch})
+        except InvalidArgument as error:  # such as images of another size, or an id beyond the table
+            raise damaged(self.folder, f"{ONNX_FILE} does not take the input that the other files make") from error
+        rows, members, classes = len(batch), len(self.description.members), len(self.labels)
+        if [np.shape(output) for output in outputs] != [(rows, classes), (rows, members, classes)]:
+            raise damaged(self.folder, f"{ONNX_FILE} does not give the output that {DESCRIPTION_FILE} describes")
+        return outputs
 
 
 def text_columns(text: str | Sequence[str] | None, encoding: str | None) -> Columns:

@@ -1,13 +1,15 @@
 """The model folder: its files, and `model.json`, which describes them."""
 
-import json
 import zlib
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
+from archscout.data.documents import parse_json, read_at_most
+from archscout.data.images.pixels import WHITE_16_BIT
 from archscout.data.images.preprocessing import Preprocessing, Standardisation
+from archscout.data.limits import LARGEST_SIDE, MOST_DESCRIPTION_BYTES, LimitError
 from archscout.data.readers import Columns
 from archscout.errors import UserError
 
@@ -26,6 +28,12 @@ class Member(BaseModel):
     kind: Literal["network", "ngrams"]
     share: float
     details: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _names_its_space(self) -> Self:
+        if self.kind == "network" and not isinstance(self.details.get("space"), str):
+            raise ValueError("a network has no space")
+        return self
 
 
 class _Description(BaseModel):
@@ -51,7 +59,7 @@ class TextDescription(_Description):
     kind: Literal["text"] = "text"
     max_length: int = Field(ge=1)
     columns: Columns
-    window: dict[str, int]
+    window: dict[Literal["length", "stride"], int] = Field(min_length=2)
 
 
 class ImageDescription(_Description):
@@ -60,6 +68,14 @@ class ImageDescription(_Description):
     kind: Literal["images"] = "images"
     preprocessing: Preprocessing
     standardisation: Standardisation
+
+    @model_validator(mode="after")
+    def _prepares_real_images(self) -> Self:
+        *sides, channels = self.preprocessing.shape
+        is_image = channels in (1, 3) and 1 <= min(sides) <= max(sides) <= LARGEST_SIDE
+        if not (is_image and 1 <= self.preprocessing.white <= WHITE_16_BIT):
+            raise ValueError("no image is prepared like this")
+        return self
 
 
 Description = Annotated[TextDescription | ImageDescription, Field(discriminator="kind")]
@@ -92,14 +108,16 @@ def read_description(folder: Path) -> Description:
     """The description, once it is certain that the folder's files are whole and belong together."""
     _require(folder, DESCRIPTION_FILE)
     try:
-        content = json.loads((folder / DESCRIPTION_FILE).read_bytes())
+        content = parse_json(read_at_most(folder / DESCRIPTION_FILE, MOST_DESCRIPTION_BYTES).decode())
         if (version := content["version"]) > FORMAT_VERSION:
             raise UserError(
                 f"The model {folder} has format version {version}, and this archscout reads up to version "
                 f"{FORMAT_VERSION}. Upgrade archscout."
             )
         description: Description = TypeAdapter(Description).validate_python(content)
-    except (ValidationError, ValueError, KeyError, TypeError) as error:
+    except LimitError as error:
+        raise UserError(f"Cannot read {folder / DESCRIPTION_FILE}. {error} {_CURE}") from error
+    except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder, f"{DESCRIPTION_FILE} is not a model's description") from error
     found = next((each for each, name in FILE_OF_FORMAT.items() if (folder / name).exists()), "onnx")
     if found != "onnx":

@@ -7,6 +7,7 @@ from pathlib import Path
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument as InvalidArgument
 
 RUNTIME_VERSION: str = onnxruntime.__version__
 

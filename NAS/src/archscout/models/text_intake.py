@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from archscout.console import console
+from archscout.data.limits import MOST_TEXT_CHARACTERS
 from archscout.data.readers import Chunk, Columns, Unlabelled, read_unlabelled
+from archscout.data.readers.table import too_long
 from archscout.data.tokeniser import Tokeniser
 from archscout.errors import UserError
-from archscout.models.folder import TOKENISER_FILE, TextDescription
+from archscout.models.folder import TOKENISER_FILE, TextDescription, damaged
 from archscout.models.intake import Batch
 
 # Padding included. A GRU pays for each step of each batch, and still larger batches slow the other operations.
@@ -23,7 +25,11 @@ class TextIntake:
     names_answers = False
 
     def __init__(self, model: TextDescription, folder: Path) -> None:
-        self._model, self._tokeniser = model, Tokeniser.load(folder / TOKENISER_FILE)
+        try:
+            self._model, self._tokeniser = model, Tokeniser.load(folder / TOKENISER_FILE)
+            self._tokeniser.encode([])  # Its rules are checked only when they are compiled.
+        except Exception as error:  # The library's errors have no narrower base.
+            raise damaged(folder, f"{TOKENISER_FILE} is not a tokeniser") from error
         self._told_of_cut = False
 
     def items(self, given: Any) -> Iterator[str]:
@@ -38,6 +44,8 @@ class TextIntake:
             )
         for number, text in enumerate(given):
             if isinstance(text, str):
+                if len(text) > MOST_TEXT_CHARACTERS:
+                    raise too_long(f"The input at index {number}")
                 yield text
             elif text is None or type(text).__name__ == "NAType" or (isinstance(text, float) and np.isnan(text)):
                 yield ""

@@ -45,5 +45,5 @@ def _parse(text: str, units: dict[str, float], wanted: str) -> float:
     spelling = " ".join(text.lower().split())
     parts = _PART.findall(spelling)
     if not parts or _PART.sub("", spelling) or any(unit not in units for _, unit in parts):
-        raise ValueError(f"{text!r} is not {wanted}")
+        raise ValueError(f"{text[:80]!r} is not {wanted}")
     return sum(float(amount) * units[unit] for amount, unit in parts)

@@ -19,6 +19,7 @@ from pydantic import (
 
 from archscout.data.datasets import NO_TEST, ImageRequest, Kind, Source
 from archscout.data.images.augmentation import Augmentation
+from archscout.data.limits import LARGEST_SIDE
 from archscout.data.packing import Windows
 from archscout.data.readers import Columns
 from archscout.data.tokeniser import FEWEST_WORDS
@@ -95,7 +96,7 @@ def _as_sides(size: Any) -> Any:
     return sides * 2 if len(sides) == 1 else sides
 
 
-_Side = Annotated[int, Field(ge=1, le=512)]
+_Side = Annotated[int, Field(ge=1, le=LARGEST_SIDE)]
 
 
 class ImageSettings(_Section):

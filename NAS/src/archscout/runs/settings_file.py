@@ -1,13 +1,12 @@
 """Settings in a YAML file."""
 
 import os
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from archscout.data.datasets import NO_TEST, is_named
+from archscout.data.documents import parse_yaml, read_at_most
+from archscout.data.limits import MOST_SETTINGS_BYTES
 from archscout.data.vectors import is_vector_path
 from archscout.errors import UserError
 from archscout.spaces.architectures import is_a_path
@@ -19,11 +18,10 @@ def read_settings_file(path: Path) -> dict[str, Any]:
 
     Paths in the file start from its folder.
     """
-    path = path.expanduser()
+    path = Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser fails on an unknown user.
     try:
-        with path.open("rb") as file:
-            content = yaml.load(file, _NoRepeatsLoader) or {}
-    except (OSError, yaml.YAMLError, RecursionError) as error:
+        content = parse_yaml(read_at_most(path, MOST_SETTINGS_BYTES)) or {}
+    except (OSError, ValueError) as error:
         raise UserError(f"Cannot read settings from {path}: {error}") from error
     if isinstance(content, dict) and isinstance(content.get("tuner"), dict):
         content = content["tuner"].get("classArgs")
@@ -53,13 +51,3 @@ def with_absolute_paths(settings: dict[str, Any], base: Path) -> dict[str, Any]:
         return value
 
     return {name: absolute(name, value) if name in is_path else value for name, value in settings.items()}
-
-
-class _NoRepeatsLoader(yaml.SafeLoader):
-    """PyYAML would silently drop the first of two sections with one name."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        names = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
-        if repeated := [name for name, count in names.items() if count > 1]:
-            raise yaml.YAMLError(f"{repeated[0]!r} is given twice. Keep one.")
-        return super().construct_mapping(node, deep)

@@ -1,6 +1,5 @@
 """Architectures of any space by name, in files or as typed: the built-in ones, notations, and JSON."""
 
-import json
 import os
 import re
 from pathlib import Path
@@ -9,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from archscout.console import load_keras_quietly
+from archscout.data.documents import parse_json, read_at_most
+from archscout.data.limits import MOST_ARCHITECTURE_BYTES
 from archscout.errors import UserError
 from archscout.files import write_json, write_text
 from archscout.spaces.architecture import Architecture
@@ -22,7 +23,6 @@ from archscout.spaces.usage import deciding_settings
 from general_controller.decisions import ArchitectureError, DecisionSpace, Genes
 
 _FORMAT_VERSION = 1
-_LARGEST_FILE = 10_000_000
 _SPACES = ("text", *IMAGE_SPACES)
 
 
@@ -64,7 +64,7 @@ def read_architecture(name: str, window: int | None = None, space: str | None = 
             raise UserError(f"There is no architecture {name[:200]!r}. Give {ways}.")
     except UnicodeDecodeError as error:
         raise UserError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from error
-    except (ValueError, OSError, RecursionError) as error:
+    except (ValueError, OSError) as error:
         raise UserError(f"Cannot read an architecture from {origin}. {error}") from error
     if space and architecture.space != space:
         raise UserError(
@@ -142,9 +142,7 @@ def _locate(name: str) -> tuple[Path, str | None] | None:
 
 
 def _contents(path: Path) -> str:
-    if path.stat().st_size > _LARGEST_FILE:
-        raise ArchitectureError(f"It is larger than the limit of {_LARGEST_FILE // 10**6} MB.")
-    return path.read_text("utf-8-sig")
+    return re.sub(r"\r\n?", "\n", read_at_most(path, MOST_ARCHITECTURE_BYTES).decode("utf-8-sig"))
 
 
 def _from_text(text: str, variable: str | None, window: int | None, expected: str | None) -> Architecture:
@@ -153,7 +151,7 @@ def _from_text(text: str, variable: str | None, window: int | None, expected: st
     if text.lstrip().startswith("{"):
         if window or variable:
             raise ArchitectureError("JSON names each input itself, so it takes no --window and no :VARIABLE.")
-        return _from_json(json.loads(text), expected)
+        return _from_json(parse_json(text), expected)
     space = noted_space(text) or expected or apparent_space(text) or "text"
     if space not in _SPACES:
         raise ArchitectureError(f"It names the space {space!r}, but the spaces are {', '.join(_SPACES)}.")

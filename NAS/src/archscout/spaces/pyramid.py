@@ -15,7 +15,7 @@ from general_controller.decisions import ArchitectureError, Genes
 
 PUBLISHED_WINDOW = 5
 
-_WINDOW_NOTE = re.compile(r"^\s*#\s*window\s*[:=]\s*([1-9][0-9]{0,5})\s*$", re.MULTILINE | re.IGNORECASE)
+_WINDOW_NOTE = re.compile(r"^[ \t]*#\s*window\s*[:=]\s*([1-9][0-9]{0,5})[^\S\n]*$", re.MULTILINE | re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"""(?:export\s+)?(\w+)=(["']?)\s*(\$\{?\1\}?(?!\w))?(.*?)\2\s*;?""")
 _INTEGER = re.compile(r"-?[0-9]{1,9}")
 
@@ -117,7 +117,7 @@ def _rows_by_variable(text: str) -> dict[str, list[_Row]]:
     plain: list[_Row] = []
     variables: dict[str, list[_Row]] = {}
     for number, line in enumerate(text.splitlines(), 1):
-        line = line.partition("#")[0].strip()
+        line = " ".join(line.partition("#")[0].split())  # The pattern would take quadratic time over a run of spaces.
         rows = plain
         if assignment := _ASSIGNMENT.fullmatch(line):
             name, _, appends, line = assignment.groups()

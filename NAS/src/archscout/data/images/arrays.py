@@ -2,8 +2,6 @@
 
 import os
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.data.archives import DAMAGED_ARCHIVE, check_zip
 from archscout.data.images.pixels import UnreadableImageError, as_levels, channels_last
 from archscout.data.readers.labels import label_of
 from archscout.data.readers.table import cell_of
@@ -77,9 +76,9 @@ def read_npz_images(path: Path, split: str) -> Images:
         name = _names_of(path, file.files, split)["images"]
         if name != IMAGE_LIST:
             return checked_images(file[name], f"{name!r} in {path}")
-        kept_open = np.load(path)  # It closes with the last of its images.
+        kept_open = np.load(path, allow_pickle=False)  # It closes with the last of its images.
         return [
-            Path(os.fsdecode(own)) if own else _LazyImage(path, kept_open, f"{name}{index}")
+            _listed_file(path, own) if own else _LazyImage(path, kept_open, f"{name}{index}")
             for index, own in enumerate(file[name])
         ]
 
@@ -116,6 +115,13 @@ def labels_of(values: NDArray[Any], count: int, source: Path | str) -> list[str]
     return [label_of(cell_of(value), source) for value in values.ravel().tolist()]
 
 
+def _listed_file(path: Path, name: object) -> Path:
+    """A device or a pipe would be read for ever."""
+    if isinstance(name, bytes) and ((file := Path(os.fsdecode(name))).is_file() or not file.exists()):
+        return file
+    raise UserError(f"{path} lists {name!r:.200}, which is not an image file. Save the images as one array.")
+
+
 def _names_of(path: Path, arrays: list[str], split: str) -> dict[str, str]:
     found = _names_by_split(path, arrays)
     if split not in found and len(found) > 1:
@@ -146,6 +152,7 @@ def _names_by_split(path: Path, arrays: list[str]) -> dict[str, dict[str, str]]:
 @contextmanager
 def _opened(path: Path) -> Iterator[np.lib.npyio.NpzFile]:
     with _explained(path), path.open("rb") as stored, np.lib.npyio.NpzFile(stored, allow_pickle=False) as file:
+        check_zip(path, file.zip)
         yield file
 
 
@@ -153,7 +160,11 @@ def _opened(path: Path) -> Iterator[np.lib.npyio.NpzFile]:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, ValueError) as error:
+    except MemoryError as error:
+        raise UserError(
+            f"{path} does not fit in memory, or is damaged ({error}). Save the images as files, in class folders."
+        ) from error
+    except (*DAMAGED_ARCHIVE, KeyError, NotImplementedError, OSError, ValueError) as error:
         if "allow_pickle" in str(error):
             raise UserError(
                 f"{path} holds Python objects, which are unsafe to load. Save the images as one array of numbers, "

@@ -1,12 +1,12 @@
 """CIFAR-10, from the official binary archive or from the same batches as .npz files."""
 
 import tarfile
-import zlib
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
+from archscout.data.archives import DAMAGED_ARCHIVE, check_gzip, tar_member
 from archscout.data.downloads import Download, locate
 from archscout.data.images.arrays import read_npz
 from archscout.data.images.pixels import Pixels
@@ -46,11 +46,11 @@ def read(part: str) -> Iterator[tuple[Pixels, int]]:
 
 def _read_batch(path: Path, member: str) -> tuple[Pixels, list[str]]:
     try:
+        check_gzip(path)
         with tarfile.open(path, "r:gz") as archive:
-            entry = next((entry for entry in archive if PurePosixPath(entry.name).name == member), None)
-            if not (file := entry and archive.extractfile(entry)):
+            if not (file := tar_member(path, archive, lambda name: name.name == member)):
                 raise ValueError(f"it lacks {member}")
             records = np.frombuffer(file.read(), _RECORD)
-    except (tarfile.TarError, zlib.error, EOFError, OSError, ValueError) as error:
+    except (*DAMAGED_ARCHIVE, OSError, ValueError) as error:
         raise UserError(f"{path} is damaged or incomplete ({error}). Replace it with a whole copy.") from error
     return records["pixels"].transpose(0, 2, 3, 1), list(map(str, records["label"].tolist()))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from archscout.data.images.arrays import IMAGE_LIST, checked_images, labels_of
 from archscout.data.images.decoding import Decoder
 from archscout.data.images.pixels import UnreadableImageError, is_path, is_pillow, values_of
-from archscout.data.images.sizing import LARGEST_SIDE
+from archscout.data.limits import LARGEST_SIDE
 from archscout.data.readers.folders import is_of_kind
 from archscout.errors import UserError
 from archscout.files import scratch_beside

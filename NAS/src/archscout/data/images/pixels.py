@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.data.limits import MOST_IMAGE_PIXELS
 from archscout.data.readers.folders import UNSUPPORTED_IMAGE_SUFFIX
 from archscout.errors import UserError
 
@@ -26,6 +27,7 @@ _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM", "JPEG200
 _FLOATS_AT_A_TIME = 1 << 22
 # Resampling overshoots 0-1 and 0-255 a little.
 _OVERSHOOT = 0.25
+_TOO_LARGE = f"it has more than the limit of {MOST_IMAGE_PIXELS:,} pixels, so scale it down"
 
 
 class UnreadableImageError(UserError):
@@ -73,6 +75,8 @@ def opened(image: Any) -> Iterator["Image"]:
     if isinstance(source, Path) and UNSUPPORTED_IMAGE_SUFFIX.fullmatch(source.suffix):
         raise UnreadableImageError(image, f"{source.suffix[1:].upper()} is not supported, so save it as JPEG or PNG")
     with _explained(image), Image.open(source, formats=_FORMATS) as file:
+        if file.width * file.height > MOST_IMAGE_PIXELS:
+            raise UnreadableImageError(image, _TOO_LARGE)
         yield file
 
 
@@ -137,6 +141,8 @@ def _opaque(values: Pixels) -> Pixels:
     """On white, unless all that is drawn is white too."""
     if values.shape[2] in (1, 3):
         return values
+    if values[..., -1].min() == 255:  # Blending a large photo would take many times its size.
+        return values[..., :-1]
     colours, alpha = values[..., :-1], values[..., -1:].astype(np.uint16)
     drawn = colours * alpha + 127
     on_white = (drawn + 255 * (255 - alpha)) // 255
@@ -145,12 +151,16 @@ def _opaque(values: Pixels) -> Pixels:
 
 @contextmanager
 def _explained(image: object) -> Iterator[None]:
-    from PIL import UnidentifiedImageError
+    from PIL import Image, UnidentifiedImageError
 
     try:
         yield
     except UnidentifiedImageError:
         raise UnreadableImageError(image, "it is empty, damaged or not an image") from None
+    except Image.DecompressionBombError:
+        raise UnreadableImageError(image, _TOO_LARGE) from None
+    except MemoryError:
+        raise UnreadableImageError(image, "it does not fit in memory, so scale it down") from None
     except UnreadableImageError as error:
         raise UnreadableImageError(image, error.cause) from None
     except Exception as error:  # Pillow's decoders raise many types for a damaged file.

@@ -11,9 +11,8 @@ import numpy as np
 from archscout.data.images.decoding import Decoder
 from archscout.data.images.pixels import WHITE_16_BIT, channels_last, is_grey, opened, values_of
 from archscout.data.images.preprocessing import Preprocessing
+from archscout.data.limits import LARGEST_SIDE
 from archscout.errors import UserError
-
-LARGEST_SIDE = 512
 
 _LEAST_SUITED_SIDE, _LARGEST_SUITED_SIDE = 32, 128
 _SIDE_STEP = 8

@@ -8,8 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from archscout.data.limits import MOST_TEXT_CHARACTERS
 from archscout.data.readers.columns import Hints
-from archscout.data.readers.decoding import head_of, open_text
+from archscout.data.readers.decoding import head_of, lines_of, open_text
 from archscout.data.readers.layout import (
     MAX_TITLE_ROWS,
     Layout,
@@ -20,7 +21,7 @@ from archscout.data.readers.layout import (
     usual_length,
 )
 from archscout.data.readers.profile import Profile
-from archscout.data.readers.table import MAX_CELL_CHARACTERS, Row, Table
+from archscout.data.readers.table import Row, Table, check_width
 from archscout.errors import UserError
 
 _DELIMITERS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "pipe"}
@@ -44,7 +45,7 @@ class _Dialect:
 
 
 def read_delimited(path: Path, hints: Hints, usual_delimiter: str) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_TEXT_CHARACTERS))
     head = head_of(path, hints.named.encoding)
     declared = re.match(r'"?sep=(.)"?[,;\t]*$', head[0], re.IGNORECASE) if head else None
     skipped = 1 if declared else 0
@@ -135,15 +136,16 @@ class _File:
 
     def _records(self) -> Iterator[Numbered]:
         with open_text(self.path, self.encoding) as file:
-            reader = self.dialect.reader(islice(file, self.skipped, None))
+            reader = self.dialect.reader(islice(lines_of(file, self.path), self.skipped, None))
             line = self.skipped + 1
             try:
                 for row in reader:
+                    check_width(self.path, len(row))
                     yield line, row
                     line = self.skipped + reader.line_num + 1
             except csv.Error as error:
                 if "field limit" in str(error):
-                    problem = f"a cell has more than {MAX_CELL_CHARACTERS:,} characters, or a quote is never closed."
+                    problem = f"a cell has more than {MOST_TEXT_CHARACTERS:,} characters, or a quote is never closed."
                     raise _QuoteError(f"{self.path}, line {line}: {problem} Shorten the cell or close it.") from error
                 problem = "a cell opens with a quote that is not closed at the cell's end."
                 raise _QuoteError(f"{self.path}, line {line}: {problem} {_QUOTING_RULE}") from error

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from archscout.data.limits import MOST_NESTING, MOST_TEXT_CHARACTERS
 from archscout.data.readers.decoding import open_text
-from archscout.data.readers.table import MAX_CELL_CHARACTERS, Row, Table
+from archscout.data.readers.table import Row, Table
 from archscout.errors import UserError
 
 Kind = Literal["text", "images"]
@@ -118,6 +119,8 @@ def _sort_out(folder: Path, kind: Kind, *, in_classes: bool) -> tuple[list[Path]
 def _visible_files(folder: Path, above: set[Path]) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # a link back up
         return
+    if len(above) > MOST_NESTING:
+        raise UserError(f"{folder} is nested deeper than the limit of {MOST_NESTING} levels. Move its files up.")
     for entry in _entries(folder):
         if entry.is_dir():
             yield from _visible_files(folder / entry.name, above | {real})
@@ -135,4 +138,4 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
 
 def _text_of(path: Path, encoding: str | None) -> str:
     with open_text(path, encoding) as file:
-        return file.read(MAX_CELL_CHARACTERS + 2).removesuffix("\n")
+        return file.read(MOST_TEXT_CHARACTERS + 2).removesuffix("\n")

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from archscout.data.limits import MOST_LABEL_CHARACTERS, MOST_LABELS
 from archscout.data.readers.table import ListCell
-from archscout.errors import UserError
-
-MAX_LABELS = 100_000
+from archscout.errors import UserError, listed
 
 _QUOTED_LIST = re.compile(r"""[\[({]\s*(['"]).*?\1\s*,\s*['"].*[\])}]""")
 
@@ -30,8 +29,13 @@ def label_of(cell: str, path: Path | str) -> str:
 
 def check_labels(labels: set[str], known: Iterable[str], path: Path) -> None:
     """Refuse lists that were typed into one cell. A label such as "Food, drink" passes: its parts are not labels."""
-    if len(labels) > MAX_LABELS:
-        raise UserError(f"{path} has more than {MAX_LABELS:,} different labels. Name the right column with --label.")
+    if len(labels) > MOST_LABELS:
+        raise UserError(f"{path} has more than {MOST_LABELS:,} different labels. Name the right column with --label.")
+    if len(longest := max(labels, key=len, default="")) > MOST_LABEL_CHARACTERS:
+        raise UserError(
+            f"{path} has a label of more than {MOST_LABEL_CHARACTERS:,} characters: {listed([longest])}. "
+            "Name the right column with --label."
+        )
     parts_of = {label: _parts(label) for label in sorted(labels.union(known))}
     singles = {parts[0] for parts in parts_of.values() if len(parts) == 1}
     # The levels of a hierarchy keep their places, so a part that moves is a label too.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from archscout.data.readers.decoding import open_text
+from archscout.data.readers.decoding import lines_of, open_text
 from archscout.data.readers.table import ListCell, Row, Table
 
 # fastText takes a word with this prefix as a label wherever it stands on the line.
@@ -33,5 +33,5 @@ def read_plain(path: Path, encoding: str | None) -> Table:
 
 def _lines(path: Path, encoding: str | None) -> Iterator[str]:
     with open_text(path, encoding) as file:
-        for line in file:
+        for line in lines_of(file, path):
             yield line.removesuffix("\n")

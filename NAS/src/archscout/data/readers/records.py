@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from archscout.data.readers.decoding import head_of, open_text
+from archscout.data.archives import check_unpacked_size
+from archscout.data.documents import parse_json
+from archscout.data.limits import MOST_JSON_ARRAY_CHARACTERS, LimitError
+from archscout.data.readers.decoding import head_of, lines_of, open_text
 from archscout.data.readers.table import Row, Table, cell_of, first_chunk, row_size
 from archscout.errors import UserError
 
-MAX_JSON_CHARACTERS = 500_000_000  # an array is read whole
-_PARQUET_BATCH_ROWS = 1024
+_PARQUET_BATCH_ROWS = 128  # few, as each may be a long text that the file holds only once
 _SHAPE = 'Each example should be an object such as {"text": "...", "label": "..."}, on its own line or in one array.'
 
 Record = dict[str, str]
@@ -30,7 +32,11 @@ def read_parquet(path: Path) -> Table:
     def records() -> Iterator[Record]:
         try:
             with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+                groups = map(file.metadata.row_group, range(file.num_row_groups))
+                check_unpacked_size(path, sum(max(group.total_byte_size, group.num_rows) for group in groups))
+                unpacked = 0  # The stated sizes count a repeated value once.
                 for batch in file.iter_batches(_PARQUET_BATCH_ROWS):
+                    check_unpacked_size(path, unpacked := unpacked + batch.nbytes)
                     # As Python objects, times would need pandas and a float32 would grow digits.
                     fields = [
                         field.with_type(pa.string())
@@ -39,7 +45,7 @@ def read_parquet(path: Path) -> Table:
                         for field in batch.schema
                     ]
                     yield from map(flattened, batch.cast(pa.schema(fields)).to_pylist())
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeError) as error:
             raise UserError(f"{path} cannot be read as Parquet ({error}). Replace it with a whole copy.") from error
 
     return _table_of(path, records)
@@ -68,26 +74,30 @@ def _table_of(path: Path, records: Callable[[], Iterator[Record]]) -> Table:
 
 def _lines(path: Path, encoding: str | None) -> Iterator[Record]:
     with open_text(path, encoding) as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(lines_of(file, path), 1):
             if line := line.lstrip("\ufeff").strip():  # files that were joined keep their byte-order marks
                 yield _record(_parsed(path, line, number), f"{path}, line {number}")
 
 
 def _array(path: Path, encoding: str | None) -> list[Record]:
     with open_text(path, encoding) as file:
-        text = file.read(MAX_JSON_CHARACTERS + 1)
-    if len(text) > MAX_JSON_CHARACTERS:
-        raise UserError(f"{path} is an array of more than {MAX_JSON_CHARACTERS:,} characters. Save it as JSON Lines.")
+        text = file.read(MOST_JSON_ARRAY_CHARACTERS + 1)
+    if len(text) > MOST_JSON_ARRAY_CHARACTERS:
+        raise UserError(
+            f"{path} is an array of more than {MOST_JSON_ARRAY_CHARACTERS:,} characters. Save it as JSON Lines."
+        )
     return [_record(value, f"{path}, item {number}") for number, value in enumerate(_parsed(path, text, 1), 1)]
 
 
 def _parsed(path: Path, text: str, first_line: int) -> Any:
     try:
-        return json.loads(text)
+        return parse_json(text)
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
         raise UserError(f"{path}, {place}: this is not valid JSON ({error.msg}). {_SHAPE}") from error
-    except (RecursionError, ValueError) as error:
+    except LimitError as error:
+        raise UserError(f"{path}, line {first_line}: {error} {_SHAPE}") from error
+    except ValueError as error:
         raise UserError(f"{path}, line {first_line}: the JSON cannot be read ({error}). {_SHAPE}") from error
 
 

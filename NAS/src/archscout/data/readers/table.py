@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from archscout.data.limits import MOST_COLUMNS, MOST_TEXT_CHARACTERS
 from archscout.data.readers.columns import fold
 from archscout.errors import UserError
 
-MAX_CELL_CHARACTERS = 10_000_000
 CHUNK_ROWS = 10_000
 CHUNK_CHARACTERS = 4_000_000
 
@@ -28,7 +28,9 @@ class ListCell(str):
 
     @classmethod
     def of(cls, items: list[str]) -> "ListCell":
-        cell = cls(json.dumps(items, ensure_ascii=False))
+        # Quoting an inner list again would double its backslashes at each level.
+        spelled = (item if isinstance(item, cls) else json.dumps(item, ensure_ascii=False) for item in items)
+        cell = cls(f"[{', '.join(spelled)}]")
         cell.items = items
         return cell
 
@@ -40,6 +42,9 @@ class Table:
     rows: Callable[[], Iterator[Row]]  # from the start at each call, each row as long as `names`
     notes: list[str] = field(default_factory=list)
     escaped_breaks: bool = False  # the two characters \n stand for a line break
+
+    def __post_init__(self) -> None:
+        check_width(self.path, len(self.names))
 
     @cached_property
     def sample(self) -> list[Row]:
@@ -65,7 +70,7 @@ class Table:
 
     def texts(self, rows: Sequence[Row], columns: Sequence[int]) -> list[str]:
         texts = [" ".join([row[column] for column in columns if row[column]]) for row in rows]
-        if max(map(len, texts), default=0) > MAX_CELL_CHARACTERS:
+        if max(map(len, texts), default=0) > MOST_TEXT_CHARACTERS:
             raise too_long(self.path)
         return [text.replace("\\n", " ") for text in texts] if self.escaped_breaks else texts
 
@@ -74,7 +79,12 @@ class Table:
 
 
 def too_long(source: object) -> UserError:
-    return UserError(f"{source} holds a text of more than {MAX_CELL_CHARACTERS:,} characters. Shorten or split it.")
+    return UserError(f"{source} holds a text of more than {MOST_TEXT_CHARACTERS:,} characters. Shorten or split it.")
+
+
+def check_width(path: Path, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise UserError(f"{path} has more than the limit of {MOST_COLUMNS:,} columns. Leave out those not needed.")
 
 
 def row_size(row: Row) -> int:

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from archscout.data.downloads import data_folder
+from archscout.data.limits import MOST_TABLE_BYTES
 from archscout.data.textfile import TextFile
 from archscout.errors import UserError, listed
 from archscout.evaluators.tables.macro import read_macro
@@ -26,7 +27,6 @@ NAMED_TABLES = {
 }
 _TABLE_FILE = re.compile(r"[^.].*\.(tfrecord|(csv|json)(\.gz)?)", re.IGNORECASE)
 _PICKLES = {".pth", ".pt", ".pkl", ".pickle", ".pbz2"}
-_MOST_TEXT_BYTES = 200_000_000
 
 
 def load_table(table: str | PathLike[str], dataset: str | None = None, epochs: int | None = None) -> Table:
@@ -51,8 +51,8 @@ def _read(path: Path, task: Task) -> Table:
         raise ValueError("it does not begin with a record")
     if path.suffix.lower() in _PICKLES:
         raise UserError(f"{path} is a pickle, and loading one runs code. Write it as a CSV file: see docs/compare.md.")
-    if path.stat().st_size > _MOST_TEXT_BYTES:
-        raise ValueError(f"it is over the {_MOST_TEXT_BYTES // 10**6} MB that a JSON or CSV table may have")
+    if path.stat().st_size > MOST_TABLE_BYTES:
+        raise ValueError(f"it is over the {MOST_TABLE_BYTES // 10**6} MB that a JSON or CSV table may have")
     with closing(TextFile(path).numbered_lines()) as lines:
         _, first = next(lines, (0, ""))
     if not first:

@@ -16,8 +16,10 @@ import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
 from archscout.console import console, load_keras_quietly
+from archscout.data.cache import writing_in
 from archscout.data.downloads import cache_folder
 from archscout.data.fingerprint import file_digest, fingerprint
+from archscout.errors import UserError
 from archscout.evaluators.tables.table import Benchmark, Table, Task, check_dataset, choose
 from archscout.evaluators.tables.tfrecord import read_records
 from archscout.files import replacing
@@ -54,7 +56,7 @@ def _cached(path: Path) -> tuple[np.ndarray, np.ndarray]:
         return stored["hashes"], stored["trainings"]
     console.print(f"Reading {path} into the cache.")
     hashes, trainings = _read(path)
-    with suppress(OSError), replacing(kept) as draft:  # Only time is lost.
+    with suppress(UserError), writing_in(kept.parent, 0o700), replacing(kept) as draft:  # Only time is lost.
         np.savez(draft, hashes=hashes, trainings=trainings)
     return hashes, trainings
 

@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 import yaml
 
+from archscout.data.documents import parse_yaml
+from archscout.data.limits import LimitError
 from archscout.errors import UserError
 from archscout.spaces.own import the_open_space
 from archscout.spaces.settings import NetworkSettings
@@ -58,8 +60,10 @@ class OwnArchitecture:
 
 def _choices(text: str) -> dict[str, Any]:
     try:
-        if isinstance(choices := yaml.load(text, yaml.BaseLoader), dict) and choices:
+        if isinstance(choices := parse_yaml(text, only_text=True), dict) and choices:
             return choices
-    except yaml.YAMLError:
+    except LimitError as error:
+        raise ArchitectureError(str(error)) from error
+    except ValueError:
         pass
     raise ArchitectureError("It must hold a line `name: option` for each choice, with a list for skips.")
