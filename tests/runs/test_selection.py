@@ -7,15 +7,18 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from archscout.errors import SearchError
 from archscout.runs.candidates import Candidate
+from archscout.runs.journal import Journal
 from archscout.runs.limits import Limits
 from archscout.runs.selection import Selection
 from archscout.runs.text.workshop import TextWorkshop
+from archscout.runs.trainers import Result, Trainers, carry_out
 from archscout.spaces.pyramid import read_pyramid
 from archscout.spaces.settings import OPERATIONS
 from archscout.training.recipe import GridPoint
 from archscout.training.steps import DivergedError
-from small_runs import CORPUS, INPUTS, keyword_run
+from small_runs import CORPUS, INPUTS, keyword_run, untimed
 
 FIRST = GridPoint(rate=0.01, width=16, dropout=1, l2=0)
 CANDIDATES = [Candidate(name, read_pyramid(f"0 {number}"), FIRST) for number, name in enumerate(OPERATIONS)]
@@ -29,7 +32,7 @@ class MadeUpTraining:
         self._share_right, self._planned = share_right, passes
         self.passes, self.work, self.seconds = 0, 1000, 1
 
-    def advance(self, to, unless):
+    def advance(self, to, *_):
         if self._share_right is None:
             raise DivergedError
         self.passes = to * self._planned
@@ -137,7 +140,7 @@ def test_the_shortlist_outlives_a_candidate_that_diverges_but_not_all(tmp_path):
     selection.shortlist(CANDIDATES[:3], PASSES, math.inf)
     assert [each.candidate for each in selection.ranked] == [CANDIDATES[1]]
     _, selection = selecting(keyword_run(tmp_path / "all"), lambda _: None)
-    with pytest.raises(DivergedError, match=r"Lower grid.rate"):
+    with pytest.raises(SearchError, match=r"Lower grid.rate"):
         selection.shortlist(CANDIDATES[:3], PASSES, math.inf)
 
 
@@ -152,6 +155,76 @@ def test_another_process_goes_on_from_the_finished_trainings(tmp_path):
     selection.shortlist(CANDIDATES[:4], PASSES, math.inf)
     assert shop.started == CANDIDATES[3:4]
     assert [each.candidate for each in selection.ranked] == [CANDIDATES[3], *CANDIDATES[:2]]
+
+
+def shortlist_and_grid(run):
+    shares = dict(zip(OPERATIONS, (0.6, None, 0.7, 0.5, 0.9, 0.65), strict=False))
+
+    def share_right(candidate):
+        share = shares[candidate.name]
+        return share - 0.1 * candidate.point.dropout if share and candidate.point.rate < 1000 else None
+
+    shop, selection = selecting(run, share_right)
+    selection.shortlist(CANDIDATES[:6], PASSES, math.inf)
+    selection.grid(selection.ranked[0], math.inf)
+    return shop.started, [each.candidate for each in selection.trained]
+
+
+def test_a_kill_before_any_line_of_the_journal_repeats_one_training_and_changes_nothing(tmp_path, monkeypatch):
+    grid = {"rate": [0.01, 1000, 0.1], "dropout": [1, 0.5]}
+    unbroken = with_grid(tmp_path / "unbroken", **grid)
+    order, kept = shortlist_and_grid(unbroken)
+    add = Journal.add
+    for kill_at in range(len(order)):
+        run, ended = with_grid(tmp_path / str(kill_at), **grid), iter(range(kill_at))
+
+        def dying(journal, event, ended=ended, **fields):
+            if event in ("trained", "failed") and next(ended, None) is None:
+                raise KeyboardInterrupt
+            return add(journal, event, **fields)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Journal, "add", dying)
+            shortlist_and_grid(run)
+        assert shortlist_and_grid(run) == (order[kill_at:], kept)
+        for event in "trained", "failed":
+            assert list(map(untimed, run.entries(event))) == list(map(untimed, unbroken.entries(event)))
+
+
+def test_five_failures_in_a_row_end_the_shortlist_which_keeps_its_best(tmp_path):
+    shop, selection = selecting(keyword_run(tmp_path), {CANDIDATES[0]: 0.8, CANDIDATES[7]: 0.9}.get)
+    selection.shortlist(CANDIDATES, PASSES, math.inf)
+    assert shop.started == CANDIDATES[:6]
+    assert [each.candidate for each in selection.ranked] == CANDIDATES[:1]
+
+
+class LastFirst(Trainers):
+    """Three trainers, whose results come back as plain data and in the reverse order."""
+
+    at_once = 3
+
+    def __init__(self, shop):
+        super().__init__(shop)
+        self.out, self.most = [], 0
+
+    def give(self, task):
+        self.out.append(task)
+        self.most = max(self.most, len(self.out))
+
+    def take(self):
+        task = self.out.pop()
+        return task, Result.from_stored(*carry_out(self._shop, task).stored())
+
+
+def test_several_trainers_are_kept_busy_and_try_each_candidate_and_point_once(tmp_path):
+    run = with_grid(tmp_path, rate=[0.01, 0.1], dropout=[1, 0.5])
+    shop = MadeUpWorkshop(run, lambda candidate: 0.5 + 0.3 * (candidate.name == OPERATIONS[1]) + candidate.point.rate)
+    selection = Selection(shop, Limits(shop, None), trainers := LastFirst(shop))
+    selection.shortlist(CANDIDATES[:5], PASSES, math.inf)
+    assert selection.grid(selection.ranked[0], math.inf) == 4
+    assert (trainers.most, trainers.out) == (3, [])
+    assert len(shop.started) == len(set(shop.started)) == 5 + 3
+    assert (selection.ranked[0].candidate.name, selection.ranked[0].candidate.point.rate) == (OPERATIONS[1], 0.1)
 
 
 def test_raising_the_size_limit_excludes_no_candidate(tmp_path):

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from itertools import chain, count, islice
+from itertools import chain, islice
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from archscout.errors import DamagedError
 from archscout.runs.folder import Run
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, from_notation, references
@@ -71,15 +72,17 @@ class Trained:
 
 
 def load_trained(run: Run) -> list[Trained]:
+    """Those that the journal has. A process that was killed may have saved one more."""
     found = []
-    for number in count():
-        if (stored := run.load_checkpoint(f"trained-{number}")) is None:
-            break
-        facts, arrays = stored
-        logits = arrays.pop("logits")
-        network = facts["network"] and network_from_stored(facts["network"], arrays)
-        candidate = Candidate.from_json(run.settings.space, facts["candidate"])
-        found.append(Trained(candidate, facts["passes"], Scores(**facts["scores"]), logits, network))
+    for number in range(sum(not entry["dropped"] for entry in run.entries("trained"))):
+        if (stored := run.load_checkpoint(name := f"trained-{number}")) is None:
+            raise DamagedError(f"{run.checkpoint_path(name)} is missing. Restore it from a copy, or start anew.")
+        with run.restoring(name):
+            facts, arrays = stored
+            logits = arrays.pop("logits")
+            network = facts["network"] and network_from_stored(facts["network"], arrays)
+            candidate = Candidate.from_json(run.settings.space, facts["candidate"])
+            found.append(Trained(candidate, facts["passes"], Scores(**facts["scores"]), logits, network))
     return found
 
 

@@ -21,6 +21,7 @@ from archscout.runs.schedule import Schedule
 from archscout.runs.selection import Selection
 from archscout.runs.settings import Stage
 from archscout.runs.testing import score_on_test
+from archscout.runs.trainers import ThisProcess, Trainers
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import is_published, write_architecture
@@ -29,10 +30,10 @@ _DRAWS_FOR_EACH_CONTROL = 10  # some are repeats, or over a limit
 _WINNERS = {"built-in": "the built-in {}", "random": "the randomly drawn {}"}
 
 
-def run_later_stages(shop: Workshop, started: float, reserve: float) -> None:
+def run_later_stages(shop: Workshop, started: float, reserve: float, trainers: Trainers | None = None) -> None:
     """Those that the run has yet to finish. `reserve` is the time that ending the command takes."""
     if stages := [stage for stage in shop.run.stages_left() if stage != "search"]:
-        pipeline = _Pipeline(shop, stages, Budget.of(shop.settings, started, reserve))
+        pipeline = _Pipeline(shop, stages, Budget.of(shop.settings, started, reserve), trainers or ThisProcess(shop))
         for stage in stages:
             shop.run.finish_stage(stage, getattr(pipeline, stage)())
 
@@ -40,18 +41,18 @@ def run_later_stages(shop: Workshop, started: float, reserve: float) -> None:
 class _Pipeline:
     """A method for each stage, which gives what the stage found."""
 
-    def __init__(self, shop: Workshop, stages: Sequence[Stage], budget: Budget) -> None:
+    def __init__(self, shop: Workshop, stages: Sequence[Stage], budget: Budget, trainers: Trainers) -> None:
         self._shop, self._settings, self._budget = shop, shop.settings, budget
         # The linear models come first, so that the networks' time is planned with theirs known.
         self._baseline = shop.baseline(budget.for_a_linear_model) if "test" in stages else None
         self._ngrams = shop.linear_path(budget.for_a_linear_model) if stages[0] != "test" else None
         self._limits = Limits(shop, self._ngrams.model if self._ngrams else None)
-        self._selection = Selection(shop, self._limits)
+        self._selection = Selection(shop, self._limits, trainers)
         self._given = len(self._settings.architectures or ())
         self._architectures = first_architectures(shop.run)
         self._schedule = Schedule(
             shop,
-            self._selection,
+            trainers,
             stages,
             budget,
             baseline=self._baseline,

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from archscout.evaluators.baseline import Baseline
 from archscout.runs.budget import Budget, TrainingPlan, plan_training
 from archscout.runs.candidates import Candidate
-from archscout.runs.selection import Selection
 from archscout.runs.settings import Stage
+from archscout.runs.trainers import Trainers
 from archscout.runs.workshop import Workshop
 
 _GRID_SHARE = 0.45  # of the time for selection, at most
@@ -29,7 +29,7 @@ class Schedule:
     def __init__(
         self,
         shop: Workshop,
-        selection: Selection,
+        trainers: Trainers,
         stages: Sequence[Stage],
         budget: Budget,
         *,
@@ -37,7 +37,7 @@ class Schedule:
         linear_seconds: float,
         built_in: int,
     ) -> None:
-        self._shop, self._settings, self._selection = shop, shop.settings, selection
+        self._shop, self._settings, self._trainers = shop, shop.settings, trainers
         self._stages, self._budget, self._given = stages, budget, len(shop.settings.architectures or ())
         self._baseline, self._linear_seconds, self._built_in = baseline, linear_seconds, built_in
 
@@ -47,10 +47,11 @@ class Schedule:
         passes = self._settings.retrain.passes * plan.selection_share_of_passes
         if "grid" not in self._stages or math.isinf(deadline):
             return passes, deadline
-        left, compiling = deadline - time.time(), self._shop.compiling_seconds(typical)
-        each = self._selection.seconds_for(typical, passes)
-        whole_grid = (self._settings.grid.points - 1) * max(self._given, 1) * each
-        spare = math.inf if self._given else left - compiling - self.trainings(typical) * (each - compiling)
+        left, compiling = deadline - time.time(), self._trainers.compiling_seconds(typical)
+        each = self._trainers.seconds_for(typical, passes)
+        whole_grid = self._turns(self._settings.grid.points - 1) * max(self._given, 1) * each
+        needed = compiling + self._turns(self.trainings(typical)) * (each - compiling)
+        spare = math.inf if self._given else left - needed
         return passes, deadline - max(0.0, min(whole_grid, _GRID_SHARE * left, spare))
 
     def grid_deadline(self, typical: Candidate) -> float:
@@ -69,18 +70,22 @@ class Schedule:
             return self._given
         retrain = self._settings.retrain
         for_evidence = 2 * retrain.controls + self._built_in
-        overhead = self._selection.overhead(typical) - self._shop.compiling_seconds(typical)
-        affordable = for_evidence * overhead <= _MOST_OVERHEAD_SHARE * self._budget.left
+        overheads = self._turns(for_evidence) * self._trainers.scoring_seconds(typical)
+        affordable = overheads <= _MOST_OVERHEAD_SHARE * self._budget.left
         return min(max(_FEWEST_TRAININGS, for_evidence if affordable else 0), retrain.shortlist + retrain.controls)
+
+    def _turns(self, trainings: int) -> int:
+        """How many of them each trainer has to make."""
+        return math.ceil(trainings / self._trainers.at_once)
 
     def _plan(self, typical: Candidate) -> tuple[TrainingPlan, float]:
         """How to split the time for training, and when selection has to end."""
         retrain, share = self._settings.retrain, self._settings.shares.refit
         counts = range(self._given or 1, (self._given or retrain.joint) + 1)
-        one_training = self._shop.training_seconds(typical, self._shop.prepared.train, retrain.passes)
+        one_training = self._trainers.training_seconds(typical, retrain.passes)
         one_refit = self._refit_seconds(typical) if "refit" in self._stages else 0.0
-        compiling, trainings = self._shop.compiling_seconds(typical), self.trainings(typical)
-        overheads = trainings * (self._selection.overhead(typical) - compiling)
+        compiling, trainings = self._trainers.compiling_seconds(typical), self._turns(self.trainings(typical))
+        overheads = trainings * self._trainers.scoring_seconds(typical)
         seconds = self._budget.left - compiling - overheads
         members = plan_training(seconds, one_training, one_refit, counts, trainings, share).members
         closing = self._closing_seconds([typical] * members)
@@ -94,11 +99,13 @@ class Schedule:
         return trainings * (self._shop.training_seconds(candidate, examples, retrain.passes) + _FOLDING_SECONDS)
 
     def _closing_seconds(self, members: Sequence[Candidate]) -> float:
-        """All that follows the networks' training."""
+        """All that the last stages take besides the networks' training."""
         if "refit" not in self._stages:
             return 0.0
         delivery = self._settings.runs * self._shop.delivery_seconds(members)
-        return delivery + self._linear_seconds + self._test_seconds(members[0], len(members))
+        compiles = self._trainers.elsewhere and self._settings.retrain.refit
+        compiling = self._shop.compiling_seconds(members[0]) if compiles else 0.0
+        return compiling + delivery + self._linear_seconds + self._test_seconds(members[0], len(members))
 
     def _test_seconds(self, typical: Candidate, members: int) -> float:
         if self._baseline is None:
