@@ -20,10 +20,16 @@ RNG = np.random.default_rng(0)
 
 
 @pytest.fixture(scope="module")
-def compiled():
+def stack():
     space = small_space(layers=3, texts_per_row=4)
     stack = Stack.find(space.graph)
     stack.embedding.embeddings.assign(stack.embedding.embeddings * (np.arange(30) > 0)[:, None].astype("float32"))
+    return space, stack
+
+
+@pytest.fixture(scope="module")
+def compiled(stack):
+    space, stack = stack
     trainer = StackTrainer(stack, Recipe())
     trainer.hold(read_tables(stack))
 
@@ -77,6 +83,22 @@ def test_divergence_is_an_error(fresh):
     trainer, step = fresh
     with pytest.raises(SearchError, match=r"diverged.*max_rate"):
         list(trainer.train([step("0 1  0 6 1  1 7 0 1", [4, 5, 6], rate=1e30)] * 6))
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
+def test_many_steps_in_a_call_as_on_a_gpu_equal_single_steps(fresh, stack, precision, tolerance):
+    single, step = fresh
+    pyramids = ["0 1  0 6 1  1 7 0 1", "0 0  0 3 1  0 5 1 0", "0 2  0 4 0  1 6 0 1"]
+    steps = [step(pyramids[n % 3], [4 + n, 5, 6], rate=0.001, seed=n) for n in range(19)]  # a call and a part
+    many = StackTrainer(stack[1], Recipe(precision=precision), in_long_calls=True)
+    many.hold(read_tables(stack[1]))
+
+    expected, losses = [list(single.train([each]))[0].loss for each in steps], [each.loss for each in many.train(steps)]
+    np.testing.assert_allclose(losses, expected, rtol=tolerance)
+    assert precision == "float32" or not np.allclose(losses, expected, rtol=1e-5)
+    for name, array in many.state().items():
+        if name.endswith(("values", "updates")):
+            np.testing.assert_allclose(array, single.state()[name], atol=tolerance, err_msg=name)
 
 
 def test_scoring_equals_the_fixed_network_with_its_own_statistics_of_the_sample():

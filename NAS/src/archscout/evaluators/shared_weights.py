@@ -1,13 +1,13 @@
 """Scores architectures on one set of weights that all of them share."""
 
 from collections.abc import Iterable, Iterator
-from itertools import count, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from archscout.evaluators.bench import DROPOUT_STREAM, Bench
+from archscout.evaluators.positions import batches_from
 from archscout.training.metrics import METRICS
 from archscout.training.steps import StepResult, TrainingStep
 from general_controller.decisions import Genes
@@ -20,8 +20,8 @@ class SharedWeights:
         bench.hold_shared(seed)
         self._scored = bench.scored_rows(seed)
         self._steps = self._examples = 0
-        self._batches = self._batches_from(0, 0)
-        self._position = (0, 0)  # the pass, and the batches taken from it
+        self._batches = batches_from(bench, self._train, seed)
+        self._position = (0, 0)
 
     @property
     def passes(self) -> float:
@@ -51,7 +51,8 @@ class SharedWeights:
     def restore(self, state: dict[str, Any]) -> None:
         self._trainer.restore(state)
         self._steps, self._examples, whole_passes, taken = state["counters"].tolist()
-        self._batches, self._position = self._batches_from(whole_passes, taken), (whole_passes, taken)
+        self._position = whole_passes, taken
+        self._batches = batches_from(self._bench, self._train, self._seed, self._position)
 
     def _next_step(self, wiring: Any) -> TrainingStep:
         self._position, batch = next(self._batches)
@@ -59,9 +60,3 @@ class SharedWeights:
         step = TrainingStep(batch, wiring, recipe.rate(self.passes), seed, recipe.l2)
         self._steps, self._examples = self._steps + 1, self._examples + batch.examples
         return step
-
-    def _batches_from(self, first_pass: int, taken: int) -> Iterator[tuple[tuple[int, int], Any]]:
-        for number in count(first_pass):
-            numbered = enumerate(self._bench.one_pass(self._train, self._seed, number), 1)
-            for index, batch in islice(numbered, taken if number == first_pass else 0, None):
-                yield (number, index), batch

@@ -8,6 +8,7 @@ import keras
 from keras import ops
 
 from archscout.networks.annotations import Tensor
+from archscout.networks.gradients import product
 
 Weights = Mapping[str, Tensor]
 
@@ -54,10 +55,11 @@ class Layout:
 
 
 class Noise(NamedTuple):
-    """Turns dropout on. The same seed drops the same values."""
+    """What only training has: dropout, where the same seed drops the same values, and coarser products."""
 
     seed: Tensor
     strength: Tensor = 1.0  # a factor on every drop rate; as data, so that trying another compiles nothing
+    precision: str = "float32"
 
 
 class Context:
@@ -65,6 +67,14 @@ class Context:
 
     def __init__(self, layout: Layout, noise: Noise | None = None) -> None:
         self.layout, self.noise = layout, noise
+
+    def product(self, left: Tensor, right: Tensor) -> Tensor:
+        """`right` is a matrix for the last axis of `left`, or else both are stacks of matrices."""
+        if self.noise is None:
+            return ops.matmul(left, right)
+        flat = ops.reshape(left, (-1, left.shape[-1])) if len(right.shape) == 2 else left
+        result = ops.cast(product(*(ops.cast(side, self.noise.precision) for side in (flat, right))), "float32")
+        return ops.reshape(result, (*ops.shape(left)[:-1], ops.shape(right)[-1]))
 
     def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Each channel's mean and variance over the real tokens."""

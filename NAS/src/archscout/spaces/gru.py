@@ -8,7 +8,7 @@ from keras import ops
 from archscout.networks.annotations import Tensor
 from archscout.networks.backend import scan
 from archscout.networks.blocks import Block, Context, Weights, WeightSpec
-from archscout.networks.gradients import pull_back
+from archscout.networks.gradients import product_gradients, pull_back
 from archscout.spaces.text_ops import xavier
 
 
@@ -132,5 +132,12 @@ def _backward(
         return (ops.matmul(for_gates(total, through_gates), transposed) + total * direct) * carry, total
 
     totals = _scan(step, (upstream, state_slope, direct_slope, carried), ops.zeros_like(states[:, 0]), reverse=True)
-    recurrent = pull_back(_project, (previous, recurrent_kernel, recurrent_bias), for_gates(totals, state_slope))
-    return *pull_back(_project, (inputs, kernel, bias), for_gates(totals, input_slope)), *recurrent[1:]
+    recurrent = _projection_gradients(previous, recurrent_kernel, for_gates(totals, state_slope))
+    return *_projection_gradients(inputs, kernel, for_gates(totals, input_slope)), *recurrent[1:]
+
+
+def _projection_gradients(x: Tensor, kernel: Tensor, upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Of `_project`'s three arguments."""
+    flat, upstream = (ops.reshape(each, (2, -1, each.shape[-1])) for each in (x, upstream))
+    d_x, d_kernel = product_gradients(flat, kernel, upstream)
+    return ops.reshape(d_x, ops.shape(x)), d_kernel, ops.sum(upstream, 1, keepdims=True)

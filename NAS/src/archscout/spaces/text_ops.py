@@ -35,7 +35,7 @@ class Convolution(Block):
 
     def apply(self, weights: Weights, x: Tensor, context: Context) -> Tensor:
         # One product for all taps, shifted afterwards, moves less memory than gathering each token's neighbours first.
-        taps = ops.split(ops.matmul(x, weights["kernel"]), self.span, axis=-1)
+        taps = ops.split(context.product(x, weights["kernel"]), self.span, axis=-1)
         y = add([shift(tap, by) * context.layout.same_text[by] for by, tap in enumerate(taps, -self.reach)])
         return context.dropout(ops.relu(context.normalise(context.keep(y + weights["bias"]), weights)), self.dropout)
 
@@ -70,16 +70,19 @@ class SelfAttention(Block):
     def apply(self, weights: Weights, x: Tensor, context: Context) -> Tensor:
         length, width = ops.shape(x)[1], x.shape[-1]
         head_width = width // ATTENTION_HEADS
-        projected = ops.relu(ops.matmul(x, weights["kernel"]) + weights["bias"])
+        projected = ops.relu(context.product(x, weights["kernel"]) + weights["bias"])
+        # A head is too narrow to fill a vector instruction, so tokens lie along the last axis: the queries', in scores.
         queries, keys, values = (
-            ops.transpose(ops.reshape(part, (-1, length, ATTENTION_HEADS, head_width)), (0, 2, 1, 3))
-            for part in ops.split(projected, 3, axis=-1)
+            ops.reshape(part, (-1, length, ATTENTION_HEADS, head_width)) for part in ops.split(projected, 3, axis=-1)
         )
+        queries, values = (ops.transpose(part, (0, 2, 3, 1)) for part in (queries * head_width**-0.5, values))
         segments = ops.expand_dims(context.layout.segments, 1)
         together = ops.equal(ops.expand_dims(segments, 3), ops.expand_dims(segments, 2))
-        scores = ops.matmul(queries * head_width**-0.5, ops.transpose(keys, (0, 1, 3, 2)))
-        attention = context.dropout(ops.softmax(ops.where(together, scores, NEVER_CHOSEN)), self.dropout)
-        y = ops.reshape(ops.transpose(ops.matmul(attention, values), (0, 2, 1, 3)), (-1, length, width))
+        scores = ops.where(together, context.product(ops.transpose(keys, (0, 2, 1, 3)), queries), NEVER_CHOSEN)
+        # A softmax that divides last, when there are fewer numbers. Its gradient then needs no pass over all pairs.
+        attention = ops.exp(scores - ops.stop_gradient(ops.max(scores, 2, keepdims=True)))
+        y = context.product(values, context.dropout(attention, self.dropout)) / ops.sum(attention, 2, keepdims=True)
+        y = ops.reshape(ops.transpose(y, (0, 3, 1, 2)), (-1, length, width))
         return context.normalise(context.keep(y), weights)
 
 
@@ -125,5 +128,5 @@ class MultiPathHead(Block):
         mixed = ops.reshape(ops.matmul(shares, ops.reshape(x, (x.shape[0], -1))), ops.shape(x)[1:])
         numbers = ops.reshape(ops.arange(1, self.texts_per_row + 1, dtype="int32"), (1, -1, 1))
         members = ops.cast(ops.equal(numbers, ops.expand_dims(context.layout.segments, 1)), "float32")
-        means = ops.matmul(members, mixed) / ops.maximum(ops.sum(members, axis=-1, keepdims=True), 1.0)
-        return ops.matmul(context.dropout(means, self.dropout), weights["kernel"]) + weights["bias"]
+        means = context.product(members, mixed) / ops.maximum(ops.sum(members, axis=-1, keepdims=True), 1.0)
+        return context.product(context.dropout(means, self.dropout), weights["kernel"]) + weights["bias"]

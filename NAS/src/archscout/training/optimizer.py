@@ -1,4 +1,4 @@
-"""Adam, Nesterov momentum and Muon, on just the weights that a step used. The others do not move, or age."""
+"""Adam and Nesterov momentum, on just the weights that a step used. The others do not move, or age."""
 
 from typing import Any, NamedTuple
 
@@ -11,9 +11,6 @@ from archscout.networks.tables import Tables
 from archscout.training.recipe import Recipe
 
 _MOMENTUM, _SQUARES_DECAY, _EPSILON = 0.9, 0.999, 1e-3
-_MUON_MOMENTUM = 0.8
-# Muon's polynomial, each turn of which moves a matrix's singular values towards one.
-_NEWTON_SCHULZ, _NEWTON_SCHULZ_TURNS = (3.4445, -4.775, 2.0315), 3
 
 
 class TableState(NamedTuple):
@@ -55,25 +52,3 @@ def moved(state: TableState, gradient: Tensor, rate: Tensor, adam: bool, epsilon
         momentum = _MOMENTUM * momentum + gradient
         values = values - rate * (gradient + _MOMENTUM * momentum)
     return TableState(values, momentum, squares, updates)
-
-
-def orthogonal_step(state: TableState, gradient: NDArray[np.float32], rate: float) -> TableState:
-    """One step of Muon (Jordan et al. 2024), which evens out the directions of a filter's update.
-
-    A normalisation undoes a filter's scale. So the filter keeps its norm, and `rate` is the step as a share of that.
-    """
-    momentum = _MUON_MOMENTUM * state.momentum + gradient
-    matrix = (gradient + _MUON_MOMENTUM * momentum).reshape(-1, gradient.shape[-1])
-    tall = len(matrix) > matrix.shape[1]
-    matrix = _with_norm(matrix.T if tall else matrix, 1.0)
-    first, second, third = _NEWTON_SCHULZ
-    for _ in range(_NEWTON_SCHULZ_TURNS):
-        gram = matrix @ matrix.T
-        matrix = first * matrix + (second * gram + third * (gram @ gram)) @ matrix
-    norm = float(np.linalg.norm(state.values))
-    values = state.values - _with_norm(matrix.T if tall else matrix, rate * norm).reshape(gradient.shape)
-    return state._replace(values=_with_norm(values, norm), momentum=momentum)
-
-
-def _with_norm(array: NDArray[np.float32], norm: float) -> NDArray[np.float32]:
-    return array * (norm / max(float(np.linalg.norm(array)), 1e-20))

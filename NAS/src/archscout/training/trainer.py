@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import keras
@@ -12,7 +13,14 @@ from numpy.typing import NDArray
 
 from archscout.data.packing import Batch
 from archscout.networks.annotations import Tensor
-from archscout.networks.backend import Store, compile_function, release_compiler_memory
+from archscout.networks.backend import (
+    Store,
+    compile_step,
+    gains_from_bfloat16,
+    memory_errors,
+    on_accelerator,
+    release_compiler_memory,
+)
 from archscout.networks.blocks import Noise
 from archscout.networks.loop import Loop
 from archscout.networks.stack import Stack, Wiring
@@ -23,6 +31,18 @@ from archscout.training.optimizer import TableState, regularise_and_clip, update
 from archscout.training.recipe import Recipe
 from archscout.training.steps import StepResult, TrainingStep, check_finite, pooled_moments
 
+_STEPS_IN_A_CALL = 16  # on a GPU
+
+
+class _Lesson(NamedTuple):
+    """A training step as arrays."""
+
+    rows: Tables  # of the weights that it uses
+    batch: Batch  # its ids count within `rows.vectors`
+    wiring: Wiring
+    seeds: Any
+    strengths: Any  # the rate, l2 and the factor on drop rates
+
 
 class Moments(NamedTuple):
     """Each normalisation's mean and variance, as `Loop` lays them out."""
@@ -32,16 +52,28 @@ class Moments(NamedTuple):
 
 
 class StackTrainer:
-    """Give it weights with `hold`. The costly programs serve whichever weights it holds."""
+    """Give it weights with `hold`. The costly programs serve whichever weights it holds.
 
-    def __init__(self, stack: Stack, recipe: Recipe, class_weights: NDArray[np.float32] | None = None) -> None:
+    `in_long_calls` says to train as suits a GPU, which is the default where there is one.
+    """
+
+    def __init__(
+        self,
+        stack: Stack,
+        recipe: Recipe,
+        class_weights: NDArray[np.float32] | None = None,
+        in_long_calls: bool | None = None,
+    ) -> None:
         self._stack, self._recipe, self._loop, self._class_weights = stack, recipe, Loop(stack), class_weights
+        self._in_long_calls = on_accelerator() if in_long_calls is None else in_long_calls
+        by_device = "bfloat16" if gains_from_bfloat16() else "float32"
+        self._precision = by_device if recipe.precision == "auto" else recipe.precision
         self._layout: tuple[Any, ...] | None = None
         self._store: Store
         self.compiled = False
-        self._gradients = compile_function(self._gradients_of)
-        self._moments = compile_function(self._moments_of)
-        self._logits = compile_function(self._logits_of)
+        self._gradients = compile_step(self._gradients_of)
+        self._moments = compile_step(self._moments_of)
+        self._logits = compile_step(self._logits_of)
 
     def hold(self, tables: Tables, alone: bool = False) -> None:
         """Start from these weights, with a new optimiser. `alone` says that they are of one architecture."""
@@ -52,28 +84,27 @@ class StackTrainer:
         if layout == self._layout:
             self._store.assign(states)
             return
-        self._layout, self._store = layout, Store(states, self._updated)
+        self._layout, self._store = layout, Store(states)
+        self._update = self._store.writer(lambda *arguments: (self._updated(*arguments), None))
+        self._learn = self._store.writer(self._after_lessons)
         self._take = self._store.reader(_take_rows)
         self._stem = self._store.reader(self._stem_of)
 
     def compile(self, step: TrainingStep, sample: Batch) -> None:
         """Compile training and scoring for these shapes, side by side. No weight changes."""
         if not self.compiled:
-            list(side_by_side([self._start(step), lambda: list(self.logits([step.wiring], [sample], sample))], 2))
+            training = partial(self._long_call, [], step) if self._in_long_calls else self._start(step)
+            with memory_errors():
+                list(side_by_side([training, lambda: list(self.logits([step.wiring], [sample], sample))], 2))
             release_compiler_memory()
             self.compiled = True
 
     def train(self, steps: Iterable[TrainingStep]) -> Iterator[StepResult]:
-        """Take the steps, several side by side.
-
-        One step's tensors are too small to share among cores, so each core takes a step of its own. A step then
-        misses the updates of the `lanes - 1` steps before it. Which ones is fixed, so a seeded run repeats exactly.
-        """
-        for step, rows, gradients, figures in side_by_side(map(self._start, steps), self._recipe.lanes):
-            loss, norm, correct = np.asarray(figures).tolist()
-            check_finite(loss + norm)
-            self._store.update(rows, gradients, np.array(step.rate, np.float32))
-            yield StepResult(loss, int(correct), step.batch.examples)
+        with memory_errors():
+            for step, figures in self._many_in_a_call(steps) if self._in_long_calls else self._in_lanes(steps):
+                loss, norm, correct = np.asarray(figures).tolist()
+                check_finite(loss + norm)
+                yield StepResult(loss, int(correct), step.batch.examples)
 
     def logits(self, wirings: Iterable[Wiring], batches: Sequence[Batch], sample: Batch) -> Iterator[list[NDArray]]:
         """Each architecture's logits for the batches' windows, normalised with its own statistics on `sample`.
@@ -131,37 +162,71 @@ class StackTrainer:
     def _used(self, wiring: Wiring) -> Tables:
         return self._take(rows_in_use(self._stack, wiring, np.zeros(1, np.int32), self._alone))
 
+    def _in_lanes(self, steps: Iterable[TrainingStep]) -> Iterator[tuple[TrainingStep, Tensor]]:
+        """One step's tensors are too small to share among cores, so each core takes a step of its own.
+
+        A step then misses the updates of the `lanes - 1` steps before it. Which ones is fixed, so a seeded run repeats.
+        """
+        for step, lesson, gradients, figures in side_by_side(map(self._start, steps), self._recipe.lanes):
+            yield step, figures  # first, so that a step that has diverged changes no weight
+            self._update(lesson.rows, gradients, lesson.strengths)
+
+    def _many_in_a_call(self, steps: Iterable[TrainingStep]) -> Iterator[tuple[TrainingStep, Tensor]]:
+        """Python would leave a GPU idle between steps. Their texts go over together, and only figures come back."""
+        waiting = iter(steps)
+        while taken := list(islice(waiting, _STEPS_IN_A_CALL)):
+            yield from zip(taken, np.asarray(self._long_call(taken, taken[0])), strict=False)
+
+    def _long_call(self, steps: list[TrainingStep], filler: TrainingStep) -> Tensor:
+        lessons = [*map(self._lesson, steps), *[self._lesson(filler)] * (_STEPS_IN_A_CALL - len(steps))]
+        stacked = keras.tree.map_structure(lambda *parts: np.stack(parts), *lessons)
+        return self._learn(stacked, np.array(len(steps), np.int32))
+
     def _start(self, step: TrainingStep) -> Callable[[], Any]:
         """Take the step's weights as they are now, and return the job that finds its gradients."""
+        lesson = self._lesson(step)
+        weights = self._take(lesson.rows)
+        return lambda: (step, lesson, *self._gradients(weights, lesson._replace(rows=None)))
+
+    def _lesson(self, step: TrainingStep) -> _Lesson:
         words, ids = _distinct_words(step.batch.ids)
         rows = rows_in_use(self._stack, step.wiring, words, self._alone)
         seeds = np.random.default_rng(step.seed).integers(2**31, size=self._loop.seed_count, dtype=np.int32)
-        arguments = step.batch._replace(ids=ids), step.wiring, seeds, np.array([step.l2, step.dropout], np.float32)
-        weights = self._take(rows)
-        return lambda: (step, rows, *self._gradients(weights, *arguments))
+        strengths = np.array([step.rate, step.l2, step.dropout], np.float32)
+        return _Lesson(rows, step.batch._replace(ids=ids), step.wiring, seeds, strengths)
 
-    def _gradients_of(
-        self, weights: Tables, batch: Batch, wiring: Wiring, seeds: Tensor, strengths: Tensor
-    ) -> tuple[Tables, Tensor]:
-        smoothing = self._recipe.label_smoothing
+    def _after_lessons(self, tables: Tables, lessons: _Lesson, count: Tensor) -> tuple[Tables, Tensor]:
+        """The tables after the first `count` lessons, and the figures of each."""
+
+        def learn(index: Tensor, carried: tuple[Tables, Tensor]) -> tuple[Tables, Tensor]:
+            tables, so_far = carried
+            lesson = keras.tree.map_structure(lambda part: ops.take(part, index, axis=0), lessons)
+            gradients, figures = self._gradients_of(_take_rows(tables, lesson.rows), lesson)
+            here = ops.expand_dims(ops.equal(ops.arange(_STEPS_IN_A_CALL, dtype="int32"), index), 1)
+            return self._updated(tables, lesson.rows, gradients, lesson.strengths), ops.where(here, figures, so_far)
+
+        return ops.fori_loop(0, count, learn, (tables, ops.zeros((_STEPS_IN_A_CALL, 3))))
+
+    def _gradients_of(self, weights: Tables, lesson: _Lesson) -> tuple[Tables, Tensor]:
+        batch, smoothing = lesson.batch, self._recipe.label_smoothing
 
         def loss(logits: Tensor) -> Tensor:
             return mean_cross_entropy(example_logits(logits, batch), batch.labels, self._class_weights, smoothing)
 
-        l2, dropout = ops.unstack(strengths, 2)
-        layout = self._loop.layout(batch.segments)
-        logits, gradients = self._loop.gradients(weights, batch.ids, layout, wiring, Noise(seeds, dropout), loss)
+        _, l2, dropout = ops.unstack(lesson.strengths, 3)
+        layout, noise = self._loop.layout(batch.segments), Noise(lesson.seeds, dropout, self._precision)
+        logits, gradients = self._loop.gradients(weights, batch.ids, layout, lesson.wiring, noise, loss)
         if not self._recipe.vector_rate:  # The compiler then drops the work that fixed vectors do not need.
             weights, gradients = (tables._replace(vectors=ops.zeros(())) for tables in (weights, gradients))
         gradients, norm = regularise_and_clip(gradients, weights, l2, self._recipe.gradient_bound)
         correct = ops.cast(ops.argmax(example_logits(logits, batch), -1), "int32") == batch.labels
         return gradients, ops.stack([loss(logits), norm, ops.sum(ops.cast(correct, "float32"))])
 
-    def _updated(self, tables: Tables, rows: Tables, gradients: Tables, rate: Tensor) -> Tables:
+    def _updated(self, tables: Tables, rows: Tables, gradients: Tables, strengths: Tensor) -> Tables:
         factors = Tables(self._recipe.vector_rate, 1, 1, 1, 1)
         return Tables(
             *(
-                update_rows(table, used, gradient, rate * factor, self._recipe) if factor else table
+                update_rows(table, used, gradient, strengths[0] * factor, self._recipe) if factor else table
                 for table, used, gradient, factor in zip(tables, rows, gradients, factors, strict=True)
             )
         )

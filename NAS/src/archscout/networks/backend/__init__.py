@@ -1,9 +1,9 @@
 """What Keras lacks, for TensorFlow and for JAX. Nothing else imports either."""
 
 from archscout.networks.backend.compiling import (
-    Store,
     compile_function,
     compile_kernel,
+    compile_step,
     is_being_traced,
     release_compiler_memory,
     to_tensor,
@@ -19,12 +19,14 @@ from archscout.networks.backend.devices import (
     to_device,
 )
 from archscout.networks.backend.scanning import scan
+from archscout.networks.backend.store import Store
 
 __all__ = [
     "Store",
     "Work",
     "compile_function",
     "compile_kernel",
+    "compile_step",
     "convert_to_litert",
     "convert_to_onnx",
     "counting_work",

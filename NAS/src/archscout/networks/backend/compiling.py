@@ -1,27 +1,32 @@
-"""Compiled functions, their gradients, and arrays that change in place."""
+"""Compiled functions, and their gradients."""
 
 import ctypes
 import logging
 import os
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import keras
 
-# XLA's CPU compiler unrolls the short loop over channels and then fails to vectorise what is left. A training step
-# is a fifth faster without that. XLA reads its flags at the first compilation, and ignores options it does not know.
-if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", ""):
-    os.environ["XLA_FLAGS"] = (
-        f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_extra_options=xla_cpu_disable_loop_unrolling".strip()
-    )
+# XLA reads its flags at the first compilation. One that the user has set stays.
+_XLA_FLAGS = {
+    # The CPU compiler unrolls the short loop over channels, and then fails to vectorise what is left.
+    "xla_backend_extra_options": "xla_cpu_disable_loop_unrolling",
+    # Folding would undo the transposition that `product_gradients` makes.
+    # The lanes fill the cores already, so splitting a loop between them only costs the handing over.
+    "xla_disable_hlo_passes": "transpose-folding,cpu-parallel-task-assigner",
+}
+for _name, _value in _XLA_FLAGS.items():
+    if _name not in (_flags := os.environ.get("XLA_FLAGS", "")):
+        os.environ["XLA_FLAGS"] = f"{_flags} --{_name}={_value}".strip()
 
 # TensorFlow takes the steps of several networks, each compiled once, for one function that is traced again and again.
 logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
 
 
-_TRACING = threading.Lock()
+_TRACING = threading.RLock()
 
 
 def compile_function(function: Callable[..., Any], fused: bool = True) -> Callable[..., Any]:
@@ -38,7 +43,7 @@ def compile_function(function: Callable[..., Any], fused: bool = True) -> Callab
 def compile_kernel(
     function: Callable[..., list[Any]], shapes: Sequence[tuple[int | None, ...]], dtypes: Sequence[Any], fused: bool
 ) -> Callable[..., Sequence[Any]]:
-    """Compile a function of arrays that is to be called very often. TensorFlow uses XLA only if it is `fused`."""
+    """Compile a function of tensors that is to be called very often. TensorFlow uses XLA only if it is `fused`."""
     if keras.backend.backend() == "jax":
         return compile_function(function)
     import tensorflow as tf
@@ -47,13 +52,52 @@ def compile_kernel(
     with _TRACING:
         traced = tf.function(lambda *arrays: function(*arrays), jit_compile=fused, autograph=False)
         concrete = traced.get_concrete_function(*specs)
+    variables = concrete.captured_inputs
 
     def call(*arrays: Any) -> Sequence[Any]:
         try:
             # The public call checks its arguments against the signature, which takes longer than a small kernel does.
-            return concrete._inference_function.call_flat(*arrays)
+            return concrete._inference_function.call_flat(*arrays, *variables)
         except tf.errors.ResourceExhaustedError as error:
             raise MemoryError from error
+
+    return call
+
+
+def compile_step(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `compile_kernel`, for nests of arrays and None, NumPy's too. It compiles once for each set of shapes."""
+    if keras.backend.backend() == "jax":
+        return compile_function(function)
+    import tensorflow as tf
+    from tensorflow.python.eager.context import context
+    from tensorflow.python.framework.constant_op import convert_to_eager_tensor
+
+    @dataclass
+    class Compiled:
+        kernel: Any = None
+        results: Any = None  # only its nesting counts
+
+    known: dict[tuple[Any, ...], Compiled] = {}
+
+    def compile_for(arguments: tuple[Any, ...], tensors: list[Any]) -> Compiled:
+        def flat(*symbols: Any) -> list[Any]:
+            given = iter(symbols)
+            compiled.results = function(*tf.nest.map_structure(lambda a: a if a is None else next(given), arguments))
+            return [] if compiled.results is None else tf.nest.flatten(compiled.results)
+
+        compiled = Compiled()
+        compiled.kernel = compile_kernel(flat, [each.shape for each in tensors], [each.dtype for each in tensors], True)
+        return compiled
+
+    def call(*arguments: Any) -> Any:
+        # `tf.constant` would run an operation for each array.
+        leaves = [leaf for leaf in tf.nest.flatten(arguments) if leaf is not None]
+        tensors = [convert_to_eager_tensor(leaf, context()) for leaf in leaves]
+        if (shapes := tuple(each._shape_tuple() for each in tensors)) not in known:
+            with _TRACING:  # Another lane may be at it.
+                known[shapes] = known.get(shapes) or compile_for(arguments, tensors)
+        results = known[shapes].kernel(*tensors)
+        return tf.nest.pack_sequence_as(known[shapes].results, results) if results else None
 
     return call
 
@@ -95,45 +139,3 @@ def release_compiler_memory() -> None:
     """Compiling leaves 0.3 GB of freed memory in the process. glibc hands it back to the system only when asked."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
-
-
-class Store:
-    """A nest of arrays that `update(arrays, *args) -> arrays` changes without copying them."""
-
-    def __init__(self, arrays: Any, update: Callable[..., Any]) -> None:
-        self._on_jax = keras.backend.backend() == "jax"
-        if self._on_jax:
-            import jax
-
-            self._arrays = keras.tree.map_structure(jax.numpy.array, arrays)
-            self._update = jax.jit(update, donate_argnums=0)
-        else:
-            import tensorflow as tf
-
-            self._arrays = keras.tree.map_structure(partial(tf.Variable, trainable=False), arrays)
-            self._update = compile_function(lambda *args: self.assign(update(self._tensors(), *args)))
-
-    def update(self, *args: Any) -> None:
-        if self._on_jax:
-            self._arrays = self._update(self._arrays, *args)
-        else:
-            self._update(*args)
-
-    def reader(self, read: Callable[..., Any]) -> Callable[..., Any]:
-        """Compile `read(arrays, *args)` into a function of `args`."""
-        if self._on_jax:
-            compiled = compile_function(read)
-            return lambda *args: compiled(self._arrays, *args)
-        return compile_function(lambda *args: read(self._tensors(), *args))
-
-    def assign(self, arrays: Any) -> None:
-        if self._on_jax:
-            self._arrays = keras.tree.map_structure(keras.ops.array, arrays)
-        else:
-            keras.tree.map_structure(lambda variable, value: variable.assign(value), self._arrays, arrays)
-
-    def to_numpy(self) -> Any:
-        return keras.tree.map_structure(keras.ops.convert_to_numpy, self._arrays)
-
-    def _tensors(self) -> Any:
-        return keras.tree.map_structure(lambda variable: variable.value(), self._arrays)
