@@ -16,11 +16,11 @@ from archscout.training.device_images import DeviceImages
 from archscout.training.device_weights import DeviceWeights
 from archscout.training.named_weights import NamedWeights
 from archscout.training.recipe import GridPoint, Recipe
-from archscout.training.steps import DivergedError
+from archscout.training.steps import DivergedError, TrainingStep
 from made_up_images import small_bench
 
 CHANGES = Augmentation(shift=2, flip=True, cutout=3)
-RESNET = read_architecture("resnet", space="nasbench").genes
+CELL = read_architecture("direct", space="nasbench").genes
 
 
 def both_benches(**options):
@@ -63,7 +63,7 @@ def test_a_weight_grows_moves_in_part_and_is_stored_as_on_the_host(optimizer):
 def test_a_network_alone_takes_the_hosts_steps_in_a_compiled_loop():
     results, trainings = [], []
     for bench in both_benches(label_smoothing=0.1, gradient_bound=0.5):
-        training = Training(bench, RESNET, GridPoint(0.02, 4, 1.0, 1e-3), bench.prepared.train, passes=13, seed=0)
+        training = Training(bench, CELL, GridPoint(0.02, 4, 1.0, 1e-3), bench.prepared.train, passes=13, seed=0)
         # Eleven steps are a whole call and a short one.
         results.append([*training.advance(0.1), *training.advance(0.12)])
         trainings.append(training)
@@ -72,6 +72,13 @@ def test_a_network_alone_takes_the_hosts_steps_in_a_compiled_loop():
     np.testing.assert_allclose(results[1], results[0], atol=2e-3)
     np.testing.assert_allclose(device.validation_logits(), host.validation_logits(), atol=2e-2)
     assert device.network().weights.keys() == host.network().weights.keys()
+
+    # A training goes on exactly from its state.
+    state, batches = bench.trainer.state(), bench.one_pass(bench.prepared.train, 0, 5)
+    steps = [TrainingStep(batch, bench.trainer._only, 0.01, [1]) for batch in batches]
+    unbroken = list(bench.trainer.train(steps))
+    bench.trainer.restore(state)
+    assert [*bench.trainer.train(steps[:3]), *bench.trainer.train(steps[3:])] == unbroken
 
     device._point = device._point._replace(rate=float("inf"))
     with pytest.raises(DivergedError):
@@ -83,7 +90,7 @@ def test_shared_weights_take_the_hosts_steps_and_score_a_short_last_part(monkeyp
     monkeypatch.setattr("archscout.training.program_trainer._PREDICTED_AT_ONCE", 16)
     results, logits = [], []
     for bench in both_benches(max_rate=0.02):
-        results.append(list(SharedWeights(bench, 0).train([RESNET] * 4)))
-        logits += bench.shared_logits([bench.wire(RESNET)], np.arange(21), 0)
+        results.append(list(SharedWeights(bench, 0).train([CELL] * 4)))
+        logits += bench.shared_logits([bench.wire(CELL)], np.arange(21), 0)
     np.testing.assert_allclose(results[1], results[0], atol=2e-3)
     np.testing.assert_allclose(logits[1], logits[0], atol=5e-3)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from archscout.models.parts import image_model_bytes
+from archscout.networks.backend import on_accelerator
 from archscout.networks.program import Program
 from archscout.runs.settings import Settings
 from archscout.spaces.architecture import Architecture
@@ -18,11 +19,19 @@ WIDTHS = (4, 8, 12, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 256,
 # a weight.
 _MULTIPLY_ADD_SECONDS, _ACTIVATION_SECONDS, _UNIT_SECONDS, _WEIGHT_SECONDS = 3.2e-11, 1.5e-9, 3e-4, 2.5e-8
 _PREDICTED_MULTIPLY_ADDS_PER_SECOND = 1.5e10  # on one core, with room to spare
+# How many times as fast a modest GPU is taken to be. Shared weights gain less, as the host calls each unit.
+_SPEED_UP_ALONE, _SPEED_UP_SHARED = 50, 5
+
+
+def speed_up(shared: bool = False) -> float:
+    """Of this machine's device over two cores. It only sizes the work, which the clock then keeps within its time."""
+    return (_SPEED_UP_SHARED if shared else _SPEED_UP_ALONE) if on_accelerator() else 1
 
 
 def seconds_per_image(program: Program, batch_size: int) -> float:
     calling = _UNIT_SECONDS * len(program.steps)
-    return training_seconds(program.multiply_adds, program.activations, program.parameters, calling, batch_size)
+    counts = program.multiply_adds, program.activations, program.parameters
+    return training_seconds(*counts, calling, batch_size) / speed_up()
 
 
 def training_seconds(multiply_adds: int, activations: int, parameters: int, calling: float, batch_size: int) -> float:

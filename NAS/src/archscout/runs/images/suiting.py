@@ -13,7 +13,7 @@ from archscout.data.datasets import SearchData
 from archscout.data.images.image_set import ImageSet
 from archscout.evaluators.image_baseline import mirroring_is_safe
 from archscout.runs.budget import ROUNDS_IN_THE_SEARCH, search_seconds, stand_alone_rounds
-from archscout.runs.images.sizes import Sizing
+from archscout.runs.images.sizes import Sizing, speed_up
 from archscout.runs.quantities import format_duration
 from archscout.runs.settings import PATIENCE_SECONDS, Settings, make_settings
 from archscout.spaces.architecture import Architecture
@@ -126,7 +126,8 @@ def _width_and_passes(sizing: Sizing, given: Sequence[Architecture], count: int,
     else:  # Every training is then a whole one.
         seconds = PATIENCE_SECONDS / (2 if given else _UNTIMED_SHORTLIST + settings.retrain.random + 1)
     seconds /= count * max(len(given), 1)
-    passes = float(np.clip(_PASSES * (_AT_IMAGES / count * seconds / _AT_SECONDS) ** (1 / 3), 2, _MOST_PASSES))
+    effort = _AT_IMAGES / count * seconds * speed_up() / _AT_SECONDS
+    passes = float(np.clip(_PASSES * effort ** (1 / 3), 2, _MOST_PASSES))
     # Few or tiny images have no use for a wide network.
     most = int(np.clip(math.sqrt(count * side) / 4, 16, 256))
     sized = given or list(references(settings.space, settings.network).values())[:1]
@@ -145,6 +146,7 @@ def _rounds(sizing: Sizing, images: ImageSet) -> dict[str, Any]:
     searched = replace(sizing, settings=settings.model_copy(update={"network": settings.search_network}))
     architectures = (from_genes(settings.space, genes, settings.network) for genes in drawn)
     per_image = fmean(searched.seconds(each, settings.network.width) for each in architectures)
+    per_image *= speed_up() / speed_up(shared=settings.evaluator != "stand-alone")
     return rounds_for(settings, len(images.train), per_image)
 
 

@@ -12,6 +12,7 @@ from archscout.evaluators.image_bench import ImageBench
 from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel
 from archscout.models.parts import ImageParts, image_model_bytes
+from archscout.networks.backend import on_accelerator
 from archscout.networks.program import Program
 from archscout.runs.candidates import Candidate
 from archscout.runs.folder import Run
@@ -25,6 +26,7 @@ from archscout.spaces.trained import TrainedImageNetwork
 from archscout.training.recipe import Recipe
 
 _COMPILING_SECONDS, _COMPILING_SECONDS_PER_UNIT = 1.0, 0.015
+_SLOWER_TO_COMPILE = 10  # XLA compiles the whole program and its optimiser, and on a GPU tries out each convolution.
 # At equal cost: widths come in steps, so one may cost a little more, and a light architecture is only so much wider.
 _COST_ALLOWANCE, _MOST_WIDENING = 1.15, 3
 
@@ -71,7 +73,8 @@ class ImageWorkshop(WorkshopForImages):
         return replace(candidate, point=candidate.point._replace(width=width))
 
     def compiling_seconds(self, candidate: Candidate) -> float:
-        return _COMPILING_SECONDS + _COMPILING_SECONDS_PER_UNIT * len(self._program(candidate).steps)
+        seconds = _COMPILING_SECONDS + _COMPILING_SECONDS_PER_UNIT * len(self._program(candidate).steps)
+        return seconds * (_SLOWER_TO_COMPILE if on_accelerator() else 1)
 
     def delivery_seconds(self, members: Sequence[Candidate]) -> float:
         settling = sum(self.scoring_seconds(member, ImageBench.FINAL_SAMPLE) for member in members)
