@@ -93,7 +93,8 @@ def test_many_steps_in_a_call_as_on_a_gpu_equal_single_steps(fresh, stack, preci
     many = StackTrainer(stack[1], Recipe(precision=precision), in_long_calls=True)
     many.hold(read_tables(stack[1]))
 
-    expected, losses = [list(single.train([each]))[0].loss for each in steps], [each.loss for each in many.train(steps)]
+    expected = [result.loss for each in steps for result in single.train([each])]
+    losses = [result.loss for result in many.train(steps)]
     np.testing.assert_allclose(losses, expected, rtol=tolerance)
     assert precision == "float32" or not np.allclose(losses, expected, rtol=1e-5)
     for name, array in many.state().items():
