@@ -1,6 +1,7 @@
 """Runs commands that print JSON. One that fails has said why, so the benchmark just ends with its code."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ import psutil
 from archscout.experiment.launch import processes_started_by
 from cases import Case
 
-SECONDS_BETWEEN_SAMPLES = 2
+SECONDS_BETWEEN_SAMPLES = 1
 
 
 @dataclass
@@ -41,8 +42,9 @@ def printed_by(*command: object) -> Any:
     return _result(process, process.communicate()[0])
 
 
-def watched(*command: object) -> tuple[Any, PeakMemory]:
-    process, memory = _start(command), PeakMemory()
+def watched(*command: object, environment: dict[str, str] | None = None) -> tuple[Any, PeakMemory]:
+    """`environment` adds to this process's."""
+    process, memory = _start(command, environment), PeakMemory()
     while True:
         memory.sample(process.pid)
         with suppress(subprocess.TimeoutExpired):
@@ -56,11 +58,11 @@ def working_folder(keep: Path | None) -> Iterator[Path]:
         yield Path(folder)
 
 
-def _start(command: tuple[object, ...]) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE)
+def _start(command: tuple[object, ...], environment: dict[str, str] | None = None) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, env=os.environ | (environment or {}))
 
 
 def _result(process: subprocess.Popen[bytes], printed: bytes) -> Any:
     if process.returncode:
         sys.exit(process.returncode)
-    return json.loads(printed)
+    return json.loads(printed or "null")

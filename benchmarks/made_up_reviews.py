@@ -16,14 +16,17 @@ MARKS = '"1","', '"2","', '","', '"\n'
 FIRST_OPENING, TITLE_END, ROW_END = WORDS, WORDS + 2, WORDS + 3
 
 
-def write_reviews(path: Path, rows: int, seed: int) -> None:
-    rng = np.random.default_rng(seed)
+def spellings_and_draws() -> tuple[np.ndarray, np.ndarray]:
     # The commonest words are the shortest, as in a real language.
     words = ("".join(word) + " " for length in count(1) for word in product(SYLLABLES, repeat=length))
     spellings = np.array([*islice(words, WORDS), *MARKS], "S")
     # Zipf's law as a table to draw from evenly, which is many times faster than drawing by weight.
     shares = np.cumsum(1 / np.arange(1, WORDS + 1))
-    draws = np.searchsorted(shares, np.linspace(0, shares[-1], DRAWS, endpoint=False)).astype(np.int32)
+    return spellings, np.searchsorted(shares, np.linspace(0, shares[-1], DRAWS, endpoint=False)).astype(np.int32)
+
+
+def write_reviews(path: Path, rows: int, seed: int) -> None:
+    rng, (spellings, draws) = np.random.default_rng(seed), spellings_and_draws()
     with path.open("wb") as file:
         for done in range(0, rows, ROWS_AT_ONCE):
             ids = draw_rows(min(ROWS_AT_ONCE, rows - done), draws, rng)

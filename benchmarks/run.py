@@ -29,11 +29,12 @@ def make_parser() -> argparse.ArgumentParser:
         return own
 
     search = benchmark("text-search", "shared-weight training and scoring, against PyTorch")
+    long = benchmark("long-text", "shared-weight training on Yelp's reviews, against PyTorch")
     train = benchmark("text-train", "training one architecture at width 256, against PyTorch")
     cells = benchmark("image-train", "training a Nasbench and a NASNet network, against NNI's PyTorch hub")
-    for own in search, train, cells:
+    for own in search, long, train, cells:
         own.add_argument("--repeats", type=int, default=3, help="turns that each side takes")
-    for own, modes in (search, "`shared` or `score`"), (train, "`fixed`"):
+    for own, modes in (search, "`shared` or `score`"), (long, "`shared`"), (train, "`fixed`"):
         about = f"another PyTorch script to time, which takes {modes} and prints its rate as JSON"
         own.add_argument("--peer", type=Path, help=about)
     train.add_argument("--architecture", help="in place of ARC-I; with --peer, the one that the peer trains")
@@ -81,6 +82,16 @@ def make_parser() -> argparse.ArgumentParser:
     large = benchmark("large-text", "preparing and training on a generated file as large as Amazon's reviews")
     large.add_argument("--rows", type=int, default=3_600_000)
     large.add_argument("--vectors", default="auto", help="as for archscout train")
+
+    paths = benchmark("paths", "every path through each interface, and its growth at ten times each size")
+    paths.add_argument("--parts", type=comma_separated, help="some of texts,images,rows,tokens,classes,layers,pixels")
+    shares = benchmark("time-shares", "where a default search's time goes, and how soon a second one trains")
+    shares.add_argument("--data", default="ag", help="one of small-text's sets")
+    shares.add_argument("--time", dest="limit", default="10m", help="for each search")
+    shares.add_argument("--interfaces", type=comma_separated, help="some of in-process,nni")
+    shares.add_argument("--seed", type=int, default=0, help="the search's seed")
+    for own in paths, shares:
+        own.add_argument("--keep", type=Path, metavar="FOLDER", help="where to keep the files and the run folders")
 
     tables = benchmark("strategies", "the strategies on four tables, against Optuna's TPE and random search")
     tables.add_argument("--seeds", type=int, default=100, help="searches for each strategy and table")
