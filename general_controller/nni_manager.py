@@ -65,10 +65,13 @@ class ManagerClient:
             for job, (name, form) in zip(jobs, forms.items(), strict=True)
         ]
 
-    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
-        response = self._session.request(
-            method, f"{self.address}/api/v1/nni/{path}", timeout=_TIMEOUT_SECONDS, **options
-        )
+    def metrics(self, job: str, kind: str) -> list[Any]:
+        """Of one trial, in order. NNI encodes each twice."""
+        found = sorted(self.get(f"metric-data/{job}?type={kind}"), key=lambda metric: metric["sequence"])
+        return [json.loads(json.loads(metric["data"])) for metric in found]
+
+    def _request(self, method: str, path: str, timeout: float = _TIMEOUT_SECONDS, **options: Any) -> requests.Response:
+        response = self._session.request(method, f"{self.address}/api/v1/nni/{path}", timeout=timeout, **options)
         response.raise_for_status()
         return response
 

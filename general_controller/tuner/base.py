@@ -57,6 +57,12 @@ class ControllerTuner(Tuner, ABC):
         """Clean up after an error, and return the message that NNI should show."""
         return str(error) if isinstance(error, ValueError) else repr(error)
 
+    def attend(self, task: Callable[[], None]) -> None:
+        """For a thread of the subclass's own. The task takes its turn among NNI's calls, and counts as news."""
+        with self._lock:
+            self._guarded(task)
+            self._answer_waiting_requests()
+
     def update_search_space(self, search_space: Any) -> None:
         with self._lock:
             self._guarded(self.use_space, search_space)

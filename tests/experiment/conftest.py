@@ -4,7 +4,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -12,7 +12,8 @@ import pytest
 import yaml
 
 from archscout.experiment.mailbox import Mailbox
-from archscout.experiment.manager import Manager, is_alive
+from archscout.experiment.manager import Manager
+from archscout.experiment.processes import is_alive
 
 ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
 SMALL = {"network": {"layers": 3, "width": 8}, "round": {"steps": 20, "candidates": 20}}
@@ -64,17 +65,26 @@ class Lab:
 
     @property
     def mailbox(self):
-        return Mailbox(Path(self.manager.get("experiment")["logDir"]))
+        return Mailbox.of_experiment(Path(self.manager.get("experiment")["logDir"]))
 
     @contextmanager
     def worker_paused(self, once):
         """From when that condition holds, so that a short training cannot end before the test has had its turn."""
         worker = self.wait_until(lambda: self.processes("experiment.worker"))[0]
         self.wait_until(lambda: once() or not is_alive(worker))
-        assert is_alive(worker), self.mailbox.worker_log.read_text()
+        assert is_alive(worker), self.mailbox.log_of("worker").read_text()
         worker.suspend()
         yield
-        worker.resume()
+        with suppress(psutil.NoSuchProcess):
+            worker.resume()
+
+    def kill_all(self):
+        """As when the power fails: none of them sees another die."""
+        while processes := self.processes():
+            for stop in psutil.Process.suspend, psutil.Process.kill:
+                for process in processes:
+                    with suppress(psutil.NoSuchProcess):
+                        stop(process)
 
     def wait_until(self, condition, seconds=240):
         give_up_at = time.monotonic() + seconds
@@ -97,6 +107,7 @@ class Lab:
 @contextmanager
 def lab_in(folder):
     pytest.importorskip("nni", reason="NNI exists for x86-64 only")
+    (folder := folder / """Zoë's "дом" 家""").mkdir()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(folder))
         (start_up := folder / "start_up").mkdir()
@@ -104,8 +115,7 @@ def lab_in(folder):
         patch.setenv("PYTHONPATH", str(start_up), prepend=os.pathsep)
         lab = Lab(folder)
         yield lab
-        for process in lab.processes():
-            process.kill()
+        lab.kill_all()
 
 
 @pytest.fixture

@@ -1,12 +1,8 @@
 """Stand-alone searches under a bare `nnictl`: a trial for each architecture."""
 
 import json
-from dataclasses import asdict
-
-import filelock
 
 from archscout.runs.folder import Run
-from archscout.runs.rounds import Outcome
 
 STAND_ALONE = {"evaluator": "stand-alone", "time": None, "network": {"layers": 1, "width": 8}}
 # Medianstop's verdict would depend on the scores, and whether it came in time on the machine.
@@ -32,16 +28,17 @@ def test_an_assessor_stops_a_training_and_the_search_goes_on(lab):
     top = {"assessor": assessor, "maxTrialNumber": 2, "maxExperimentDuration": "1h"}
     lab.create(top=top, round={"passes": 2}, images=True, **STAND_ALONE | {"time": "1h"})
     mailbox = lab.mailbox
-    with lab.worker_paused(once=lambda: mailbox.reports(1)):
-        lab.wait_until(lambda: mailbox.read("due").get("round") != 1)
-    first = lab.wait_until(lambda: mailbox.read("outcome") or lab.manager.get("check-status")["errors"])
-    assert first == mailbox.read("outcome") | {"round": 1, "stopped": "nni"}  # The worker did not train on.
+    with lab.worker_paused(once=lambda: mailbox.job(1).reports):
+        lab.wait_until(lambda: not mailbox.job(1).is_wanted)
+        reached = len(lab.manager.get("metric-data?type=PERIODICAL"))
     assert lab.wait_for_end() == {"status": "DONE", "errors": []}
     assert statuses(lab) == ["EARLY_STOPPED", "SUCCEEDED"]
 
     run = Run(lab.run)
     stopped, whole = run.entries("round")
     assert (stopped["stopped"], stopped["candidates"][0]["score"]) == ("nni", stopped["curve"][-1])
+    assert len(stopped["curve"]) <= reached < len(whole["curve"])
+    assert mailbox.jobs() == []
     assert not run.settings.round.stop_early
     lab.wait_until(run.result_path.exists, seconds=30)
     result = json.loads(run.result_path.read_text())
@@ -56,14 +53,8 @@ def test_an_assessor_stops_a_training_and_the_search_goes_on(lab):
 
 
 def test_a_failed_architecture_fails_its_trial_and_three_end_the_experiment(lab):
-    lab.create(trials=5, **STAND_ALONE)
-    mailbox = lab.mailbox
-    lab.wait_until(mailbox.worker_lock.parent.exists)
-    with filelock.FileLock(mailbox.worker_lock):  # The test is the worker, which saves compiling.
-        for number in 1, 2, 3:
-            lab.wait_until(lambda number=number: mailbox.read("due").get("round") == number)
-            mailbox.post("outcome", **asdict(Outcome(number, scores=[None], failure="Training diverged.")))
-        state = lab.wait_for_end()
+    lab.create(trials=5, images=True, training={"max_rate": 1e30, "optimizer": "momentum"}, **STAND_ALONE)
+    state = lab.wait_for_end()
     assert state["status"] == "ERROR"
     assert "3 failed. Training diverged" in state["errors"][0]
     assert statuses(lab) == ["FAILED"] * 3

@@ -1,4 +1,4 @@
-"""One run under a bare `nnictl`, from its search to its model, with a stop and a resume on the way."""
+"""One run under a bare `nnictl`, from its search to its model, with a stop, a kill and two resumes on the way."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 import archscout
 from archscout.runs.folder import Run
 from report_pages import opened_report, words
+from small_runs import untimed
 
 ROUNDS = 3
 TRIALS = ROUNDS + 1  # The last trains the model.
@@ -33,6 +34,13 @@ def lab(shared_lab):
     assert not (lab.run / "result.json").exists()
 
     lab.nnictl("resume", experiment, "--port", lab.port)
+    with lab.worker_paused(once=lambda: Run(lab.run).entries("trained")):
+        with pytest.raises(archscout.UserError, match="Another process"):
+            archscout.resume(lab.run)
+        lab.kill_all()
+    assert "refit" in Run(lab.run).stages_left()
+
+    lab.nnictl("resume", experiment, "--port", lab.port)
     assert lab.wait_for_end() == {"status": "DONE", "errors": []}
     lab.wait_until(lambda: not lab.processes("experiment.worker"), seconds=30)
     return lab
@@ -40,7 +48,7 @@ def lab(shared_lab):
 
 def in_mid_round(lab):
     latest = lab.manager.trials()[-1]
-    return latest.status == "RUNNING" and latest.parameters["round"] > lab.mailbox.read("outcome")["round"]
+    return latest.status == "RUNNING" and lab.mailbox.job(latest.parameters["job"]).needs("lead")
 
 
 def listening(lab):
@@ -59,7 +67,7 @@ def test_each_round_is_a_trial_and_the_last_trial_is_the_model(lab):
     assert shown == favourites | {TRIALS: round(result["validation_accuracy"], 4)}
     assert sorted(shown) == list(range(1, TRIALS + 1))
     statuses = {job["trialJobId"]: job["status"] for job in lab.manager.get("trial-jobs")}
-    assert len(statuses) <= TRIALS + 1  # NNI starts one too many when it resumes
+    assert len(statuses) <= TRIALS + 2  # The trial that a resume finds running gets another beside it.
     first, last = (trials[number]["trialJobId"] for number in (1, TRIALS))
     assert statuses[last] == "SUCCEEDED"
     assert len(lab.manager.get(f"metric-data/{first}?type=PERIODICAL")) == 10
@@ -78,6 +86,8 @@ def test_the_tuner_leaves_a_report_that_shows_the_mistaken_images(lab):
 def test_it_equals_the_run_in_process(lab):
     again = archscout.search(config=lab.run / "settings.yml", out=lab.folder / "again")
     assert scores(lab.folder / "again") == scores(lab.run)
+    trained = [list(map(untimed, Run(run).entries("trained"))) for run in (lab.run, lab.folder / "again")]
+    assert trained[0] == trained[1]
     images = np.random.default_rng(0).integers(256, size=(4, 8, 8, 1), dtype=np.uint8)
     assert archscout.predict(lab.run, images) == archscout.predict(again["model"], images)
     assert json.loads((lab.run / "result.json").read_text())["test_accuracy"] == again["test_accuracy"] > 0.5

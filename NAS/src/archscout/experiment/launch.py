@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,18 +20,18 @@ from archscout.console import console
 from archscout.errors import SearchError, UserError, rebuild_failure
 from archscout.experiment.loopback import prepare_environment
 from archscout.experiment.mailbox import Mailbox
-from archscout.experiment.manager import Manager, is_alive, is_manager
+from archscout.experiment.manager import Manager
+from archscout.experiment.processes import LAUNCHER, is_alive, is_manager
 from archscout.files import read_json, write_text
 from archscout.runs.display import Display
 from archscout.runs.folder import Run
+from archscout.runs.journal import Journal
 from archscout.runs.rounds import Progress
 from archscout.runs.settings import Settings
 
 _FIRST_PORT = 8080
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.25
 _STOP_SECONDS = 10
-# Every process of the experiment inherits this variable, which is how they are found at the end.
-_LAUNCHER = "ARCHSCOUT_LAUNCHER_PID"
 
 
 def needs_nni(settings: Settings) -> bool:
@@ -41,10 +42,10 @@ def needs_nni(settings: Settings) -> bool:
 def choose_port(wanted: int | None) -> int:
     """Check that NNI can run here, and give the port for its web UI: the wanted one, or the first free from 8080."""
     if importlib.util.find_spec("nni") is None:
-        raise UserError("NNI is not installed, and exists for x86-64 only. Leave out --nni to search without it.")
+        raise UserError("NNI is not installed, and exists for x86-64 only. Leave out --nni and --workers.")
     if " " in sys.executable:
         raise UserError(
-            f"NNI cannot start from {sys.executable}, as the path has a space. Move it, or leave out --nni."
+            f"NNI cannot start from {sys.executable}, as the path has a space. Move it, or leave out --nni and --workers."
         )
     if wanted is not None and not 1 <= wanted <= 65_535:
         raise UserError(f"--port must be from 1 to 65535, but is {wanted}.")
@@ -55,20 +56,22 @@ def choose_port(wanted: int | None) -> int:
 
 
 def run_under_nni(run: Run, started: float, port: int) -> dict[str, Any]:
+    """The stages that the run has yet to finish. The caller holds its lock."""
+    journal = run.journal()
+    deque(journal.follow(), maxlen=0)  # What an earlier command met is over.
     with Display(run, started) as display, _experiment(run, started, port) as manager:
         experiment = manager.get("experiment")
         console.print(f"NNI's web UI is at {manager.address} while the search runs.")
-        _follow(run, manager, Mailbox(Path(experiment["logDir"])), display)
+        _follow(journal, manager, Mailbox.of_experiment(Path(experiment["logDir"])), display)
     console.print(f"To open the web UI again: {Path(sys.executable).with_name('nnictl')} view {experiment['id']}")
-    if (result := read_json(run.result_path)) is None:
+    if run.latest_entry()["event"] != "end":
         raise SearchError(
             f"NNI ended the experiment before the search was over. Its logs are in {experiment['logDir']}"
         )
-    return dict(result)
+    return dict(read_json(run.result_path))
 
 
-def _follow(run: Run, manager: Manager, mailbox: Mailbox, display: Display) -> None:
-    journal = run.journal()
+def _follow(journal: Journal, manager: Manager, mailbox: Mailbox, display: Display) -> None:
     while True:
         try:
             state = manager.get("check-status")
@@ -78,10 +81,10 @@ def _follow(run: Run, manager: Manager, mailbox: Mailbox, display: Display) -> N
             if entry["event"] == "failure":
                 raise rebuild_failure(entry)
         if state["status"] == "ERROR":
-            raise SearchError(f"{' '.join(state['errors'])} NNI's logs are in {mailbox.experiment_folder / 'log'}")
+            raise SearchError(f"{' '.join(state['errors'])} NNI's logs are in {mailbox.folder.with_name('log')}")
         if state["status"] in ("DONE", "STOPPING", "STOPPED"):
             return
-        if reports := mailbox.reports(mailbox.read("due").get("round")):
+        if reports := next((reports for job in mailbox.jobs() if (reports := job.reports)), None):
             display.show_training(Progress(**reports[-1]))
         time.sleep(_POLL_SECONDS)
 
@@ -92,18 +95,18 @@ def _experiment(run: Run, started: float, port: int) -> Iterator[Manager]:
         "experimentName": run.path.name,
         "searchSpace": {},
         "trialCommand": "python -m archscout.experiment.trial",
-        "trialConcurrency": 1,
+        "trialConcurrency": run.settings.workers,
         "nniManagerIp": "127.0.0.1",
         "tuner": {
             "className": "archscout.experiment.tuner.SearchTuner",
             "codeDirectory": ".",
-            "classArgs": {"prepared": str(run.path), "started": started},
+            "classArgs": {"prepared": str(run.path), "changes": dict(run.changes), "started": started},
         },
         "trainingService": {"platform": "local"},
     }
     path = run.path / "nni.yml"
     write_text(path, yaml.safe_dump(config, sort_keys=False))
-    environment = {**os.environ, _LAUNCHER: str(os.getpid())}
+    environment = {**os.environ, LAUNCHER: str(os.getpid())}
     prepare_environment(environment)
     command = [sys.executable, "-m", "nni.tools.nnictl.nnictl", "create", "--config", str(path), "--port", str(port)]
     try:
@@ -132,6 +135,4 @@ def _stop() -> None:
 def processes_started_by(launcher: int) -> list[psutil.Process]:
     ours = str(launcher)
     every = psutil.process_iter(["environ"])
-    return [
-        process for process in every if (process.info["environ"] or {}).get(_LAUNCHER) == ours and is_alive(process)
-    ]
+    return [process for process in every if (process.info["environ"] or {}).get(LAUNCHER) == ours and is_alive(process)]

@@ -1,11 +1,13 @@
 """The environment that NNI's manager starts in. `archscout_nnictl.pth` applies it to every `nnictl` command."""
 
+import json
 import os
 import sys
 from collections.abc import MutableMapping
 from pathlib import Path
 
 PUBLIC = "ARCHSCOUT_NNI_PUBLIC"
+LISTEN = "ARCHSCOUT_NNI_LISTEN"  # the one address at which remote machines may report in
 
 
 def prepare_environment(environment: MutableMapping[str, str]) -> None:
@@ -19,6 +21,6 @@ def prepare_environment(environment: MutableMapping[str, str]) -> None:
     # By default glibc gives each of TensorFlow's many threads a heap of its own, which wastes 0.7 GB over a search.
     environment.setdefault("MALLOC_ARENA_MAX", "2")
     # The manager runs any command it is sent, has no password, and has no option for the address it listens on.
-    option = f'--require "{Path(__file__).with_name("manager.cjs")}"'
+    option = f"--require {json.dumps(str(Path(__file__).with_name('manager.cjs')), ensure_ascii=False)}"
     if option not in environment.get("NODE_OPTIONS", ""):
         environment["NODE_OPTIONS"] = f"{environment.get('NODE_OPTIONS', '')} {option}".strip()

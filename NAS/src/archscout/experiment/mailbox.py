@@ -1,53 +1,122 @@
-"""The files through which the tuner, the trials and the worker of one NNI experiment talk.
+"""The files through which the processes of one NNI experiment on one machine talk.
 
-They lie in the experiment's own folder. Each has one writer and is replaced whole. Trials import this module every
-round, so it stays light.
+Each file is replaced whole. Every trial imports this module, so it stays light.
 """
 
+import json
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from archscout.files import read_json, write_json
+from archscout.files import read_json, replacing_folder, write_json
 
 POLL_SECONDS = 0.05
 FINISHING_SECONDS = 7.5  # from the last outcome until the report is written and NNI has stopped
+RESULT = "result.npz"  # remote.cjs knows this name too
 
-_FOLDER = "archscout"
+# The lead has all of the manager's machine, and the run's folder. Several hands each have a share of a machine.
+Role = Literal["lead", "hand"]
+
+
+class Job:
+    """A round, one candidate's training, or the stages after the search. It is a folder while it is wanted."""
+
+    def __init__(self, folder: Path) -> None:
+        self.number, self._folder = int(folder.name), folder
+        self.result_path = folder / RESULT
+
+    def post(self, order: dict[str, Any]) -> None:
+        with replacing_folder(self._folder) as draft:
+            (draft / "order.json").write_text(json.dumps(order))
+            (draft / f"for-{order['role']}").touch()
+
+    def withdraw(self) -> None:
+        (self._folder / "order.json").unlink(missing_ok=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    @property
+    def order(self) -> dict[str, Any]:
+        return read_json(self._folder / "order.json") or {}
+
+    @property
+    def is_wanted(self) -> bool:
+        return (self._folder / "order.json").exists()
+
+    def needs(self, role: Role) -> bool:
+        return (self._folder / f"for-{role}").exists() and not (self._folder / "ending.json").exists()
+
+    def claim(self, worker: str) -> bool:
+        """Of the workers that try, one succeeds."""
+        with suppress(FileExistsError, FileNotFoundError):
+            (self._folder / "claim").symlink_to(worker)
+            return True
+        return False
+
+    @property
+    def claimant(self) -> str | None:
+        with suppress(FileNotFoundError):
+            return str((self._folder / "claim").readlink())
+        return None
+
+    def report(self, reports: list[dict[str, Any]]) -> None:
+        write_json(self._folder / "progress.json", {"reports": reports})
+
+    @property
+    def reports(self) -> list[dict[str, Any]]:
+        return (read_json(self._folder / "progress.json") or {}).get("reports", [])
+
+    def end(self, metric: dict[str, Any], failure: str | None) -> None:
+        """What its trial is to say. Any result is in place by now."""
+        write_json(self._folder / "ending.json", {"metric": metric, "failure": failure})
+
+    @property
+    def ending(self) -> dict[str, Any]:
+        return read_json(self._folder / "ending.json") or {}
 
 
 class Mailbox:
-    def __init__(self, experiment_folder: Path) -> None:
-        self.experiment_folder, self._folder = experiment_folder, experiment_folder / _FOLDER
-        self.plan_path = self._folder / "plan.npz"
-        self.worker_log = self._folder / "worker.log"
-        self.worker_lock = self._folder / "worker.lock"
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._jobs = folder, folder / "jobs"
+        self.parcel = folder / "parcel"  # remote.cjs waits for it
+        # Trainings that the lead wants from the hands, and their results.
+        self.requests, self.answers = folder / "requests", folder / "answers"
+
+    @classmethod
+    def of_experiment(cls, experiment_folder: Path) -> "Mailbox":
+        return cls(experiment_folder / "archscout")
 
     @classmethod
     def of_this_tuner(cls) -> "Mailbox":
-        return cls(Path(os.environ["NNI_CHECKPOINT_DIRECTORY"]).parent)
+        return cls.of_experiment(Path(os.environ["NNI_CHECKPOINT_DIRECTORY"]).parent)
 
-    @classmethod
-    def of_this_trial(cls) -> "Mailbox":
-        for folder in Path(os.environ.get("NNI_SYS_DIR", "/")).parents:
-            if (folder / _FOLDER).is_dir():
-                return cls(folder)
-        raise SystemExit("This trial needs archscout's tuner. Start it with `nnictl create --config config.yml`.")
+    def job(self, number: int) -> Job:
+        return Job(self._jobs / str(number))
+
+    def jobs(self) -> list[Job]:
+        """The oldest first."""
+        return sorted(map(Job, self._jobs.glob("[0-9]*")), key=lambda job: job.number)
+
+    def log_of(self, worker: str) -> Path:
+        return self.folder / f"{worker}.log"
 
     def post(self, name: str, **content: Any) -> None:
-        """The tuner posts `run` and `due`, the round to play. The worker posts `progress`, `outcome` and `failure`.
+        """`run` says what the workers work on, and `failure` why none of them can go on.
 
-        A `due` that says how many `seconds` are used asks for the stages after the search, as one last round.
+        `attempt` is the training that the lead is at, and `death` how the lead last died.
         """
-        write_json(self._folder / f"{name}.json", content)
+        write_json(self.folder / f"{name}.json", content)
 
     def read(self, name: str) -> dict[str, Any]:
-        return read_json(self._folder / f"{name}.json") or {}
-
-    def reports(self, number: int | None) -> list[dict[str, Any]]:
-        """The worker's progress in that round so far."""
-        progress = self.read("progress")
-        return progress["reports"] if progress and progress["round"] == number else []
+        return read_json(self.folder / f"{name}.json") or {}
 
     def withdraw(self, name: str) -> None:
-        (self._folder / f"{name}.json").unlink(missing_ok=True)
+        (self.folder / f"{name}.json").unlink(missing_ok=True)
+
+    def clear(self) -> None:
+        """Of all but the run and the logs. A resumed experiment goes on from the run's folder alone."""
+        for folder in self._jobs, self.parcel, self.requests, self.answers:
+            shutil.rmtree(folder, ignore_errors=True)
+        for name in "failure", "attempt", "death":
+            self.withdraw(name)

@@ -1,20 +1,9 @@
 // Loaded into NNI's manager before its own code (see loopback.py), for what it has no option for.
-const net = require('net');
 const path = require('path');
 const { setTimeout: sleep } = require('timers/promises');
+const { listenOnLoopbackOnly } = require('./loopback.cjs');
 
 const TUNER_START_MS = 60_000;
-
-function listenOnLoopbackOnly() {
-  const listenAnywhere = net.Server.prototype.listen;
-  net.Server.prototype.listen = function (...args) {
-    const [where] = args;
-    const port = typeof where === 'object' ? where?.port : where;
-    if (!/^\d+$/.test(String(port))) return listenAnywhere.apply(this, args); // a file or a pipe
-    const whenListening = args.find((arg) => typeof arg === 'function');
-    return listenAnywhere.call(this, { port: Number(port), host: '127.0.0.1' }, whenListening);
-  };
-}
 
 function managersModule(name) {
   return require(path.join(path.dirname(process.argv[1]), name));
@@ -37,6 +26,19 @@ function showEarlyStops() {
   service.cancelTrialJob = function (id, isEarlyStopped) {
     this.trialJobs[id].isEarlyStopped = Boolean(isEarlyStopped);
     return cancelTrialJob.call(this, id, isEarlyStopped);
+  };
+}
+
+// NNI lists any trial that a signal ended as cancelled by the user, also if it was killed or its machine was lost.
+function showDeaths() {
+  const service = managersModule('training_service/v3/compat').V3asV1.prototype;
+  const getTrialJob = service.getTrialJob;
+  service.getTrialJob = async function (id) {
+    const trial = await getTrialJob.call(this, id);
+    if (trial?.status === 'USER_CANCELED' && trial.isEarlyStopped === undefined) {
+      trial.status = this.environments.some((machine) => machine.id === trial.envId) ? 'FAILED' : 'SYS_CANCELED';
+    }
+    return trial;
   };
 }
 
@@ -65,6 +67,14 @@ function waitForASlowTuner() {
   };
 }
 
+// While it starts, the manager answers in plain text, at which `nnictl` crashes.
+function answerOnlyWhenReady() {
+  global.nni.rest.registerSyncHandler('GET', '/api/v1/nni/check-status', async (request, response, next) => {
+    while (global.nni.shutdown.processStatus === 'initializing') await sleep(20);
+    next();
+  });
+}
+
 function isAlive(pid) {
   try {
     return pid > 0 && process.kill(pid, 0);
@@ -85,10 +95,12 @@ function stopWhenGone(pid) {
 
 // Any other Node program that a trial starts inherits this file too.
 if (process.argv.includes('--experiment-id')) {
-  if (process.env.ARCHSCOUT_NNI_PUBLIC !== '1') listenOnLoopbackOnly();
+  if (process.env.ARCHSCOUT_NNI_PUBLIC !== '1') listenOnLoopbackOnly(process.env.ARCHSCOUT_NNI_LISTEN);
   if (process.env.ARCHSCOUT_LAUNCHER_PID) stopWhenGone(Number(process.env.ARCHSCOUT_LAUNCHER_PID));
   // Once the manager's own modules have loaded.
-  for (const patch of [showTheTunersError, showEarlyStops, keepParametersWithTheirTrials, waitForASlowTuner]) {
-    setImmediate(patch);
+  const patches = [showTheTunersError, showEarlyStops, showDeaths, keepParametersWithTheirTrials, waitForASlowTuner];
+  for (const patch of [...patches, answerOnlyWhenReady]) setImmediate(patch);
+  if (process.argv[process.argv.indexOf('--mode') + 1] === 'remote') {
+    setImmediate(() => require('./remote.cjs')(managersModule));
   }
 }

@@ -4,7 +4,7 @@ import signal
 
 import nni
 
-from archscout.console import load_keras_quietly
+from archscout.console import choose_backend, load_keras_quietly
 from archscout.errors import UserError
 from archscout.experiment.other_tuners import SEARCH_SPACE, Trial
 from archscout.runs.folder import Run
@@ -14,12 +14,13 @@ from archscout.runs.opening import with_its_function
 def run_trial(run: Run, space: str | None) -> None:
     if not (run.path / SEARCH_SPACE).is_file():
         raise UserError(f"{run.path} is not a run that `archscout prepare` made: it has no {SEARCH_SPACE}.")
+    choose_backend(run.settings.backend)
     run = with_its_function(run, space)
     if nni.get_experiment_id() == "STANDALONE":
         raise UserError("NNI gives a trial its architecture. Make this command the trialCommand of an experiment.")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # NNI lists a trial as stopped only if its signal ends it.
     parameters = nni.get_next_parameter()
-    load_keras_quietly()
+    load_keras_quietly(run.settings.backend)
     metric = Trial(run).score(parameters, nni.report_intermediate_result)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # NNI's Evolution crashes if a trial with a result ends as stopped.
     nni.report_final_result(metric)

@@ -36,7 +36,7 @@ def prepare_run(given: Settings, out: Path | None) -> Run:
     if given.architectures:
         raise UserError("NNI's tuner chooses the architectures. To train given ones, use `archscout train`.")
     run, _, _ = open_run(make_settings(given.model_dump(exclude_unset=True), _FIXED), out)
-    load_keras_quietly()
+    load_keras_quietly(run.settings.backend)
     # A budget that nothing meets is refused now, rather than by every trial.
     decisions = Costs(run).limited(search_space(run).decisions)
     write_json(run.path / SEARCH_SPACE, FlatChoices(decisions).search_space())

@@ -1,84 +1,108 @@
-"""One round as an NNI trial. The worker does the work; the trial starts it if need be, and reports for it."""
+"""One job as an NNI trial. A long-lived worker on the same machine does the work, and the trial reports for it."""
 
+import json
+import os
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import filelock
 import nni
 
-from archscout.experiment.mailbox import POLL_SECONDS, Mailbox
-from archscout.experiment.manager import manager_process
+from archscout.experiment.crew import lock_of_the_crew
+from archscout.experiment.mailbox import POLL_SECONDS, RESULT, Job, Mailbox
+from archscout.experiment.processes import keeper_process, leave_with
+from archscout.files import read_json
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # This is how NNI cancels a trial, which needs no traceback.
-    mailbox = Mailbox.of_this_trial()
-    number = nni.get_next_parameter()["round"]
-    worker, reported = None, 0
-    while True:
-        # Looked at before the outcome, which a worker posts before it leaves.
-        gone = not _worker_holds_lock(mailbox) and (worker is None or worker.poll() is not None)
-        outcome, due = mailbox.read("outcome"), mailbox.read("due")
-        if finished := outcome.get("round") == number:
+    if os.environ.get("NNI_PLATFORM") == "remote":
+        leave_with(keeper := keeper_process().pid)
+        _on_a_remote_machine(nni.get_next_parameter(), keeper)
+        return
+    mailbox = _mailbox_of_the_tuner()
+    leave_with(keeper_process().pid)
+    # After `nnictl resume`, NNI repeats the trials that were running. Their jobs are gone, and have new trials.
+    job = mailbox.job(nni.get_next_parameter().get("job", 0))
+    _conclude(job, _follow(mailbox, job, lambda: None))
+
+
+def _mailbox_of_the_tuner() -> Mailbox:
+    for folder in Path(os.environ.get("NNI_SYS_DIR", "/")).parents:
+        if (mailbox := Mailbox.of_experiment(folder)).folder.is_dir():
+            return mailbox
+    sys.exit("This trial needs archscout's tuner. Start it with `nnictl create --config config.yml`.")
+
+
+def _on_a_remote_machine(parameters: dict[str, Any], keeper: int) -> None:
+    """The working folder is the parcel. The job comes in the parameters, and its result stays for NNI to fetch."""
+    terms, mailbox = read_json(Path("parcel.json")), Mailbox(Path(f"mailbox-{keeper}").absolute())
+    if parameters["job"] < terms["first_job"]:  # from before a resume
+        return
+    job, crew = mailbox.job(parameters["job"]), None
+
+    def cancel(*_: object) -> None:
+        job.withdraw()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # NNI lists a trial as stopped only if its signal ends it.
+        signal.raise_signal(signal.SIGINT)
+
+    def see_to_the_crew() -> None:
+        nonlocal crew
+        if crew is None or crew.poll() is not None:
+            crew = _start_crew_if_there_is_none(mailbox, terms["hands"], keeper)
+
+    signal.signal(signal.SIGINT, cancel)
+    mailbox.post("run", parcel=str(Path.cwd()))
+    job.post(json.loads(parameters["order"]))
+    ending = _follow(mailbox, job, see_to_the_crew)
+    if job.result_path.exists():
+        shutil.move(job.result_path, Path(os.environ["NNI_OUTPUT_DIR"], RESULT))
+    job.withdraw()
+    _conclude(job, ending, f"On {socket.gethostname()}: ")
+
+
+def _follow(mailbox: Mailbox, job: Job, meanwhile: Callable[[], None]) -> dict[str, Any]:
+    """Gives the job's ending, which is empty if it was withdrawn."""
+    reported = 0
+    while job.is_wanted:
+        if ending := job.ending:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # Too late: an assessor would only lose the result.
-        for report in mailbox.reports(number)[reported:]:
-            nni.report_intermediate_result(_intermediate(report))
+        for report in job.reports[reported:]:
+            figures = {"default": report["score"], "loss": report["loss"], "done": report["done"]}
+            nni.report_intermediate_result({name: round(value, 4) for name, value in figures.items()})
             reported += 1
-        if finished and outcome.get("failure"):
-            sys.exit(outcome["failure"])
-        if finished:
-            nni.report_final_result(_final(outcome))
-            return
+        if ending:
+            return ending
         if failure := mailbox.read("failure"):
-            sys.exit(failure["message"])
-        if due.get("round") != number:
-            # After `nnictl resume`, two trials can stand for one round. The other one has reported it.
-            return
-        if gone and worker:
-            sys.exit(f"The training process ended with status {worker.returncode}. Its log is {mailbox.worker_log}")
-        if gone:
-            worker = _start_worker(mailbox)
+            return {"failure": failure["message"]}
+        meanwhile()
         time.sleep(2 * POLL_SECONDS)
+    return {}
 
 
-def _intermediate(report: dict[str, Any]) -> dict[str, Any]:
-    return {"default": round(report["score"], 4), "loss": round(report["loss"], 4)}
+def _conclude(job: Job, ending: dict[str, Any], place: str = "") -> None:
+    if ending.get("failure"):
+        sys.exit(place + " ".join(ending["failure"].splitlines()))
+    if ending:
+        nni.report_final_result(ending["metric"] | {"job": job.number})
 
 
-def _final(outcome: dict[str, Any]) -> dict[str, Any]:
-    """`default` is the favourite's shared-weight score and `top` the best candidate's, if time allowed for them.
-
-    A stand-alone candidate's is its last validation score. In the last trial, which trains the model, it is that
-    model's validation accuracy. That trial has no intermediate results, so no assessor can cancel it.
-    """
-    if "validation_accuracy" in outcome:
-        return {"default": round(outcome["validation_accuracy"], 4), "round": outcome["round"]}
-    figures = {
-        "default": next(iter(outcome["contender_scores"] or outcome["scores"]), None),
-        "top": outcome["top_candidate_score"],
-        "loss": outcome["loss"],
-        "passes": outcome["passes"],
-    }
-    return {name: round(value, 4) for name, value in figures.items() if value is not None} | {"round": outcome["round"]}
-
-
-def _worker_holds_lock(mailbox: Mailbox) -> bool:
+def _start_crew_if_there_is_none(mailbox: Mailbox, hands: int, keeper: int) -> subprocess.Popen[bytes] | None:
     try:
-        with filelock.FileLock(mailbox.worker_lock, timeout=0):
-            return False
+        lock_of_the_crew(mailbox).acquire().lock.release()
     except filelock.Timeout:
-        return True
-
-
-def _start_worker(mailbox: Mailbox) -> subprocess.Popen[bytes]:
-    """From a trial rather than the tuner, whose children see no GPU."""
-    arguments = [str(mailbox.experiment_folder), str(manager_process().pid)]
-    with mailbox.worker_log.open("ab") as log:
+        return None
+    with mailbox.log_of("crew").open("ab") as log:
         return subprocess.Popen(
-            [sys.executable, "-m", "archscout.experiment.worker", *arguments],
+            [sys.executable, "-m", "archscout.experiment.crew", str(mailbox.folder), str(hands), str(keeper)],
+            env={"MALLOC_ARENA_MAX": "2", **os.environ},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

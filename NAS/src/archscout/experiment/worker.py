@@ -1,74 +1,61 @@
-"""The one process that trains, in the search and after it, so that no trial has to import TensorFlow or compile."""
+"""A process that trains, job after job, so that no trial has to import TensorFlow or compile."""
 
-import os
 import sys
-import threading
 import time
-from dataclasses import asdict
+from contextlib import nullcontext
 from pathlib import Path
-
-import filelock
-import psutil
+from typing import cast
 
 from archscout.console import load_keras_quietly
 from archscout.errors import describe_failure
-from archscout.experiment.mailbox import FINISHING_SECONDS, POLL_SECONDS, Mailbox
-from archscout.experiment.manager import is_alive
-from archscout.runs.folder import Run, load_arrays
+from archscout.experiment.mailbox import POLL_SECONDS, Job, Mailbox, Role
+from archscout.experiment.parcel import parcel_inputs, parcel_run
+from archscout.experiment.processes import leave_with
+from archscout.runs.folder import Run, save_arrays
 from archscout.runs.opening import load_inputs
-from archscout.runs.rounds import Progress, Round
 
-# NNI's own limits can end an experiment without telling the tuner. A later trial would start a new worker.
-_IDLE_SECONDS = 120
-
-
-def main(mailbox: Mailbox, manager: psutil.Process) -> None:
-    threading.Thread(target=_exit_when_unwanted, args=(mailbox, manager), daemon=True).start()
-    with filelock.FileLock(mailbox.worker_lock):
-        try:
-            _play_rounds(mailbox)
-        except Exception as error:
-            mailbox.post("failure", **describe_failure(error))
-            raise
+# It then gives back its memory. A later job starts another.
+_IDLE_SECONDS = 300
 
 
-def _play_rounds(mailbox: Mailbox) -> None:
-    # Slow, so these wait until the lock is held and the watch is on.
-    load_keras_quietly()
-    from archscout.runs.modalities import open_workshop
-    from archscout.runs.pipeline import run_later_stages
-    from archscout.runs.player import open_player
+def main(mailbox: Mailbox, role: Role, name: str, owner: int) -> None:
+    about = mailbox.read("run")
+    parcel = Path(about["parcel"]) if "parcel" in about else None
+    run = parcel_run(parcel) if parcel else Run(Path(about["path"]), about["changes"])
+    with nullcontext() if parcel else run.assisting():
+        leave_with(owner)
+        load_keras_quietly(run.settings.backend)
+        from archscout.experiment.jobs import Jobs
+        from archscout.networks.backend import describe_device
+        from archscout.runs.modalities import open_workshop
 
-    run = Run(Path(mailbox.read("run")["path"]))
-    shop = open_workshop(run, load_inputs(run))
-    player = open_player(shop, given_up=lambda number: mailbox.read("due").get("round", 0) > number)
-    played, idle_since = 0, time.monotonic()
-    reports: list[dict[str, float]] = []
+        jobs = Jobs(open_workshop(run, parcel_inputs(parcel) if parcel else load_inputs(run)), mailbox)
+        while job := _next_job(mailbox, role, name):
+            if order := job.order:
+                try:
+                    done = jobs.carry_out(job, order)
+                    save_arrays(job.result_path, {"device": describe_device(), "facts": done.facts}, done.arrays)
+                    job.end(done.metric, done.failure)
+                except FileNotFoundError:
+                    if job.is_wanted:  # Otherwise its folder has just been removed, from under a file in the making.
+                        raise
+            if not job.is_wanted:
+                job.withdraw()  # with anything that was written since
 
-    def report(progress: Progress) -> None:
-        reports.append(asdict(progress))
-        mailbox.post("progress", round=progress.round, reports=reports)
 
-    while time.monotonic() - idle_since < _IDLE_SECONDS:
-        due = mailbox.read("due")
-        if "seconds" in due:
-            run_later_stages(shop, time.time() - due["seconds"], FINISHING_SECONDS)
-            mailbox.post("outcome", round=due["round"], validation_accuracy=run.findings()["validation_accuracy"])
-            return
-        if due.get("round", 0) > played and (stored := load_arrays(mailbox.plan_path)):
-            plan = Round(**stored[0], **stored[1])
-            reports.clear()
-            mailbox.post("outcome", **asdict(player.play(plan, report)))
-            played, idle_since = plan.number, time.monotonic()
+def _next_job(mailbox: Mailbox, role: Role, name: str) -> Job | None:
+    give_up_at = time.monotonic() + _IDLE_SECONDS
+    while time.monotonic() < give_up_at:
+        if job := next((job for job in mailbox.jobs() if job.needs(role) and job.claim(name)), None):
+            return job
         time.sleep(POLL_SECONDS)
-
-
-def _exit_when_unwanted(mailbox: Mailbox, manager: psutil.Process) -> None:
-    """`nnictl stop` does not know of this process. Leaving mid-round is safe, as every file is replaced whole."""
-    while is_alive(manager) and mailbox.read("due"):
-        time.sleep(5 * POLL_SECONDS)
-    os._exit(0)
+    return None
 
 
 if __name__ == "__main__":
-    main(Mailbox(Path(sys.argv[1])), psutil.Process(int(sys.argv[2])))
+    folder, role, name, owner = sys.argv[1:]
+    try:
+        main(Mailbox(Path(folder)), cast(Role, role), name, int(owner))
+    except Exception as error:
+        Mailbox(Path(folder)).post("failure", **describe_failure(error))
+        raise
