@@ -21,9 +21,7 @@ _THREAD_COUNTS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS",
 @contextmanager
 def capped_commands():
     """Gives `run(folder, *arguments)`, which gives the exit status and all that was printed."""
-    one_thread = dict.fromkeys(
-        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS", "MALLOC_ARENA_MAX"), "1"
-    )
+    one_thread = dict.fromkeys(_THREAD_COUNTS, "1")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, __file__], env=os.environ | one_thread, **pipes) as parent:
 

@@ -132,6 +132,15 @@ def test_names_in_a_description_are_never_opened_or_run(tmp_path, sprung):
     assert [each["label"] for each in archscout.predict(folder, LABELS)] == list(LABELS)
 
 
+def test_another_models_weights_are_refused(tmp_path):
+    """microsoft/nni#2869"""
+    graph = bare_graph()
+    graph.graph.node[-1].op_type = "Hardmax"
+    (write_bare_model(tmp_path) / "model.onnx").write_bytes(graph.SerializeToString())
+    with pytest.raises(UserError, match=r"model\.onnx has been changed, or belongs to another model"):
+        archscout.load(tmp_path)
+
+
 def without_labels():
     graph = bare_graph()
     graph.ClearField("metadata_props")

@@ -53,8 +53,8 @@ def repeating_parquet(path):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    repeated = pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int32), ["word " * 100_000])
-    pq.write_table(pa.table({"text": repeated, "label": np.arange(100_000) % 2}), path, store_schema=False)
+    repeated = pa.DictionaryArray.from_arrays(np.zeros(10_000, np.int32), ["word " * 20_000])
+    pq.write_table(pa.table({"text": repeated, "label": np.arange(10_000) % 2}), path, store_schema=False)
 
 
 def far_corner(path):
@@ -92,6 +92,11 @@ def search(name, content, message, *options):
     return {name: content}, ["search", name, "--vectors", "none", *options], message
 
 
+def predict(name, content, message):
+    """Unlike a search, it does not first take the checksum of the whole file."""
+    return {"m": lambda path: write_bare_model(path), name: content}, ["predict", "m", name.partition("/")[0]], message
+
+
 def config(content, message):
     return {"settings.yml": content}, ["search", "demo", "--config", "settings.yml"], message
 
@@ -105,7 +110,7 @@ def show(content, message, *options):
 
 
 def labelled(count):
-    return lambda: "text,label\n" + "".join(f"some words {row},c{row}\n" * 2 for row in range(count))
+    return lambda: "text,label\n" + "".join(f"some words {row},c{row}\n" for row in range(count))
 
 
 def long_text():
@@ -120,15 +125,15 @@ LIMITS = {
     "One text": (
         [limits.MOST_TEXT_CHARACTERS],
         search("a.csv", lambda: f"{DATA}{long_text()},a\n", TEXT),
-        ({"a/x/1.txt": sparse("x"), "a/y/1.txt": "y"}, ["search", "a"], TEXT),
+        predict("a/1.txt", sparse("x"), TEXT),
         (sst(lopsided_tree), ["search", "sst", "--vectors", "none"], TEXT),
     ),
     "One line": (
         [limits.MOST_LINE_CHARACTERS],
-        search("a.csv", sparse(DATA), LINE),
-        search("a.jsonl", sparse('{"text": "a", "label": "b"}\n'), LINE),
-        search("a.txt", sparse("__label__a text\n"), LINE),
-        vectors("v.txt", sparse("some 1 2\n"), LINE),
+        predict("a.csv", sparse(DATA), LINE),
+        predict("a.jsonl", sparse('{"text": "a", "label": "b"}\n'), LINE),
+        predict("a.txt", sparse("__label__a text\n"), LINE),
+        vectors("v.txt", sparse("some 1 2\n", 2 * limits.MOST_LINE_CHARACTERS), LINE),
     ),
     "One label": ([limits.MOST_LABEL_CHARACTERS], search("a.csv", f"{DATA}text,{'x' * 1001}\n", "1,000 characters")),
     "Classes": ([limits.MOST_CLASSES], search("a.csv", labelled(limits.MOST_CLASSES + 1), "10,000 classes")),
@@ -145,7 +150,7 @@ LIMITS = {
         search("a.csv", ("x," * limits.MOST_COLUMNS + "x\n") * 3, "20,000 columns"),
         search("a.jsonl", lambda: "".join(f'{{"a{n}": 1, "b{n}": 2, "c{n}": 3}}\n' for n in range(7000)), "20,000 col"),
     ),
-    "A JSON array": ([limits.MOST_JSON_ARRAY_CHARACTERS], search("a.json", sparse("[\n"), "500,000,000 characters")),
+    "A JSON array": ([limits.MOST_JSON_ARRAY_CHARACTERS], predict("a.json", sparse("[\n"), "500,000,000 characters")),
     "A spreadsheet": ([100_000_000], search("a.xlsx", far_corner, "max 100000000")),
     "One image": (
         [limits.MOST_IMAGE_PIXELS],

@@ -127,6 +127,8 @@ def test_mistakes_in_the_pipelines_commands_exit_2_before_tensorflow_loads(tmp_p
 
 @pytest.mark.parametrize(("limit", "size"), [("800kB", 800_000), ("100M", 10**8), ("2 GB", 2 * 10**9)])
 def test_a_size_limit_is_the_same_in_python_and_on_the_command_line(limit, size, monkeypatch):
+    """facebookresearch/fastText#896"""
+
     class Opened(Exception):
         pass
 
@@ -143,6 +145,7 @@ def test_a_size_limit_is_the_same_in_python_and_on_the_command_line(limit, size,
 
 
 def test_too_little_time_names_the_option_calls_nothing_the_best_and_is_in_the_journal(tmp_path, capsys):
+    """facebookresearch/fastText#901"""
     with pytest.raises(SystemExit) as stop:
         main(["search", "demo", "--layers", "1", "--time", "0.1s", "--set", f"out={tmp_path}"])
     printed = capsys.readouterr()
@@ -150,8 +153,8 @@ def test_too_little_time_names_the_option_calls_nothing_the_best_and_is_in_the_j
     assert "before any architectures were compared. Raise --time" in printed.err
     assert "best" not in printed.err.replace(str(tmp_path), "")
     left = sorted(path.name for path in tmp_path.rglob("*.*"))
-    assert left == ["decisions.json", "journal.jsonl", "report.html", "settings.yml"]
-    start, failure = Run(tmp_path).journal().read_new()
+    assert left == [".lock", "decisions.json", "journal.jsonl", "report.html", "settings.yml"]
+    start, _, failure = Run(tmp_path).journal().read_new()
     assert (start["event"], failure["event"]) == ("start", "failure")
     assert "--time" in failure["message"]
 

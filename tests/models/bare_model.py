@@ -1,4 +1,4 @@
-"""A text model folder that is made without TensorFlow: the mean of its tokens' logits."""
+"""A text model folder that is made without TensorFlow: the sum of its tokens' logits."""
 
 import json
 
@@ -15,8 +15,9 @@ LABELS = ("bad", "good")
 def bare_graph():
     table = np.float32([[0, 0], [0, 0], [4, 0], [0, 4]])
     nodes = [
+        helper.make_node("Constant", [], ["axis"], value_ints=[1]),
         helper.make_node("Gather", ["table", "ids"], ["rows"]),
-        helper.make_node("ReduceMean", ["rows"], ["member_logits"], axes=[1]),
+        helper.make_node("ReduceSum", ["rows", "axis"], ["member_logits"]),
         helper.make_node("Flatten", ["member_logits"], ["logits"]),
         helper.make_node("Softmax", ["logits"], ["probabilities"]),
     ]

@@ -25,6 +25,7 @@ def labels_of(predictions):
 
 
 def test_a_copy_gives_the_labels_as_typed_in_a_process_without_tensorflow(classifier, copy, tmp_path):
+    """microsoft/nni#2869, keras-team/autokeras#1590"""
     (tmp_path / "data.csv").write_text("words,kind\nw5 w6,10\nw7,spam\n")
     code = """
 import json, sys
@@ -126,6 +127,7 @@ def test_a_file_that_is_cut_short_or_missing_is_named(copy, name):
 
 
 def test_another_models_tokeniser_is_refused(parts, copy):
+    """microsoft/nni#2869"""
     parts.tokeniser.with_words(parts.tokeniser.words[:1:-1]).save(copy / "tokenizer.json")
     with pytest.raises(UserError, match="belongs to another model"):
         Classifier.load(copy)

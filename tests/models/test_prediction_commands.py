@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from archscout.cli.main import main
+from archscout.data.readers import Columns
+from archscout.models import file_prediction
 from archscout.models.delivery import deliver
 from models.tiny_model import tiny_parts
 
@@ -97,6 +99,14 @@ def test_stdin_is_answered_line_by_line_and_a_closed_pipe_ends_quietly(classifie
         process.stdout.close()
         print("w7", file=process.stdin, flush=True)
         assert (process.wait(60), process.stderr.read()) == (0, "")
+
+
+def test_many_classes_are_answered_a_few_rows_at_a_time_and_in_order(classifier, table, monkeypatch):
+    monkeypatch.setattr(file_prediction, "_PROBABILITIES_AT_A_TIME", 2 * len(classifier.labels))
+    chunks = list(file_prediction.predict_file(classifier, table, Columns()))
+    expected = [max(each["probabilities"].values()) for each in classifier.predict([row[0] for row in ROWS[1:]])]
+    assert list(map(len, chunks)) == [2, 1]
+    assert [answer.probability for chunk in chunks for answer in chunk] == pytest.approx(expected, abs=1e-5)
 
 
 def test_evaluate(classifier, tmp_path, capsys):

@@ -52,6 +52,7 @@ def test_show_measures_at_the_sizes_given(capsys):
 
 @pytest.mark.parametrize("name", IMAGE_SPACES)
 def test_written_architectures_read_back(name, tmp_path):
+    """microsoft/nni#2625"""
     sizes = PUBLISHED_SIZES[name]
     decisions = image_space(name, sizes).decisions
     for genes in decisions.uniform(5, np.random.default_rng(0)):

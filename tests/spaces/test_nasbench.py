@@ -5,6 +5,8 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 from archscout.errors import UserError
 from archscout.spaces.architectures import from_notation, read_architecture
@@ -16,6 +18,7 @@ from general_controller.strategies import STRATEGIES, make_strategy
 
 INCEPTION_HASH = "28cfc7874f6d200472e1a9dcd8650aa0"
 SPACE = image_space("nasbench", PUBLISHED_SIZES["nasbench"])
+NARROWEST = image_space("nasbench", ImageSpaceSettings(layers=1, width=4))
 
 
 @pytest.fixture
@@ -64,6 +67,7 @@ def test_there_are_423624_distinct_cells():
 
 @pytest.mark.parametrize("kind", [int, float, bool])
 def test_a_matrix_has_one_hash_whatever_its_type(kind):
+    """google-research/nasbench#32"""
     matrix = np.zeros((7, 7), kind)
     matrix[[0, 0, 0, 0, 3, 1, 2, 4, 5], [1, 2, 3, 5, 4, 6, 6, 6, 6]] = 1
     operations = ["input", "conv1x1-bn-relu", *["conv3x3-bn-relu"] * 3, "maxpool3x3", "output"]
@@ -114,3 +118,20 @@ def test_four_branches_get_a_channel_each_at_the_least_width():
     weights = image_space("nasbench", ImageSpaceSettings(layers=1, width=4)).program(genes).weights
     kernels = [weights[f"stack_0.cell_0.node_{node}.conv3x3.conv_0/kernel"].shape for node in range(1, 5)]
     assert kernels == [(3, 3, 1, 1)] * 4
+
+
+@given(
+    st.sets(st.sampled_from(POSSIBLE_EDGES), max_size=7), st.lists(st.sampled_from(OPERATIONS), min_size=5, max_size=5)
+)
+@settings(max_examples=200)
+def test_every_accepted_cell_builds(edges, operations):
+    """google-research/nasbench#32"""
+    edges = set(edges)
+    for node in range(1, 6):  # Few sets of edges are a cell as drawn, so loose ends are tied.
+        sources, targets = {source for source, _ in edges}, {target for _, target in edges}
+        if (node in sources) != (node in targets):
+            edges.add((0, node) if node in sources else (node, 6))
+    matrix = [[float((source, target) in edges) for target in range(7)] for source in range(7)]
+    assume(1 <= len(edges) <= MOST_EDGES)
+    cell = read_architecture(json.dumps({"matrix": matrix, "ops": ["input", *operations, "output"]}))
+    assert NARROWEST.program(cell.genes).heads[0][0].shape == (10,)

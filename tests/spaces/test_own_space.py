@@ -61,6 +61,7 @@ def test_choices_beyond_the_depth_are_conditional_on_it(space):
 @settings(max_examples=20)
 @given(st.integers(0, 2**32 - 1))
 def test_any_architecture_equals_plain_keras_and_survives_its_notation(space, seed):
+    """microsoft/nni#2625"""
     rng = np.random.default_rng(seed)
     (genes,) = space.decisions.uniform(1, rng)
     network = space.network(genes)

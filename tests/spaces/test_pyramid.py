@@ -88,12 +88,14 @@ def test_an_input_out_of_range_means_the_previous_layer():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_files_are_refused_with_the_cause(content, message, tmp_path):
+    """microsoft/nni#2625"""
     (tmp_path / "arc").write_bytes(content)
     with pytest.raises(UserError, match=message):
         read_architecture(str(tmp_path / "arc"))
 
 
 def test_a_run_folders_two_files_hold_one_architecture(tmp_path):
+    """microsoft/nni#2625"""
     settings = TextSpaceSettings(layers=9, width=4, window=8)
     decisions = text_space(settings).decisions
     genes = np.int32(decisions.option_counts - 1)

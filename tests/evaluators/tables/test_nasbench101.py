@@ -45,6 +45,7 @@ def test_a_cell_has_its_final_scores_however_it_is_written(path):
 
 
 def test_schedules_and_absent_cells(path):
+    """google-research/nasbench#32"""
     assert load_table(path, epochs=4).accuracy(inception()) == pytest.approx(70.4)
     with pytest.raises(UserError, match=r"--epochs 36. It has '4', '108'"):
         load_table(path, epochs=36)
@@ -58,7 +59,7 @@ def test_the_file_is_read_again_only_when_it_or_the_cache_has_changed(path, monk
     readings, read_records = [], nasbench101.read_records
     monkeypatch.setattr(nasbench101, "read_records", lambda path: readings.append(path) or read_records(path))
     assert (len(load_table(path)), len(load_table(path)), len(readings)) == (2, 2, 1)
-    (kept,) = path.parent.glob("cache/tables/*")
+    (kept,) = path.parent.glob("cache/tables/*.npz")
     kept.write_bytes(kept.read_bytes()[:-50])
     assert (len(load_table(path)), len(readings)) == (2, 2)
     assert (len(load_table(write_records(path, RECORDS[:1]))), len(readings)) == (1, 3)

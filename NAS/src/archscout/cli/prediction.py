@@ -12,7 +12,6 @@ from archscout.cli.options import AsJson
 from archscout.console import console
 
 if TYPE_CHECKING:
-    from archscout.models.classifier import Prediction
     from archscout.models.file_prediction import Answer
 
 
@@ -48,7 +47,7 @@ def predict(
     source = None if input is None or input == "-" else Path(input)
     if source is None and sys.stdin.isatty():
         console.print(f"Type one {classifier.intake.stdin_line} on each line, and end with Ctrl-D.")
-    show = partial(_print_answers, as_json=as_json)
+    show = partial(_print_answers, labels=classifier.labels, as_json=as_json)
     if out:
         rows = predict_to_csv(classifier, source, columns, out, on_chunk=show if as_json else None)
         console.print(f"Wrote {rows:,} {'prediction' if rows == 1 else 'predictions'} to {out}.")
@@ -89,15 +88,17 @@ def evaluate(
     _print_lines([json.dumps(scores)] if as_json else _score_lines(scores))
 
 
-def _print_answers(answers: "Sequence[Answer]", as_json: bool) -> bool:
-    return _print_lines(
-        [json.dumps({**found, **names}) if as_json else _line(found, names) for found, names in answers]
-    )
+def _print_answers(answers: "Sequence[Answer]", labels: Sequence[str], as_json: bool) -> bool:
+    return _print_lines([_json_line(answer, labels) if as_json else _line(answer) for answer in answers])
 
 
-def _line(prediction: "Prediction", names: dict[str, str]) -> str:
-    label = prediction["label"]
-    return "\t".join(map(_one_line, [label, f"{prediction['probabilities'][label]:.4f}", *names.values()]))
+def _json_line(answer: "Answer", labels: Sequence[str]) -> str:
+    probabilities = dict(zip(labels, answer.probabilities.tolist(), strict=True))
+    return json.dumps({"label": answer.label, "probabilities": probabilities, **answer.names})
+
+
+def _line(answer: "Answer") -> str:
+    return "\t".join([_one_line(answer.label), f"{answer.probability:.4f}", *map(_one_line, answer.names.values())])
 
 
 def _score_lines(scores: dict[str, Any]) -> list[str]:

@@ -9,18 +9,27 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from archscout.console import console
 from archscout.data.readers import Columns, Unlabelled, files_of
 from archscout.errors import UserError
 from archscout.files import replacing
-from archscout.models.classifier import Classifier, Prediction
+from archscout.models.classifier import Classifier
+from archscout.models.intake import chunks_of
 
+_PROBABILITIES_AT_A_TIME = 1_000_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 class Answer(NamedTuple):
-    prediction: Prediction
+    """Not a `Prediction`: with many classes, naming every probability takes longer than the model does."""
+
+    label: str
+    probability: float
+    probabilities: NDArray[np.float32]  # in the order of the model's labels
     names: dict[str, str]  # says which image it is, by its file or index; empty for a text
 
 
@@ -47,9 +56,8 @@ def predict_to_csv(
         writer = csv.writer(file)
         writer.writerow(map(_as_plain_cell, [*table.header, *_added_columns(table.header)]))
         for answers, rows in _answered(classifier, table):
-            for cells, (prediction, _) in zip(rows, answers, strict=True):
-                label = prediction["label"]
-                writer.writerow([*map(_as_plain_cell, [*cells, label]), f"{prediction['probabilities'][label]:.6f}"])
+            for cells, answer in zip(rows, answers, strict=True):
+                writer.writerow([*map(_as_plain_cell, [*cells, answer.label]), f"{answer.probability:.6f}"])
             written += len(rows)
             if on_chunk:
                 on_chunk(answers)
@@ -66,9 +74,13 @@ def _open(classifier: Classifier, source: Path | None, columns: Columns) -> Unla
 def _answered(classifier: Classifier, table: Unlabelled) -> Iterator[tuple[list[Answer], Sequence[Sequence[str]]]]:
     """Each chunk's answers, and the input's own cells."""
     shown = table.header if classifier.intake.names_answers else []
-    for items, rows in table.chunks():
-        names = (dict(zip(shown, cells, strict=False)) for cells in rows)
-        yield list(map(Answer, classifier.predict(items), names)), rows
+    size = max(1, _PROBABILITIES_AT_A_TIME // len(classifier.labels))
+    for all_items, all_rows in table.chunks():
+        for items, rows in zip(chunks_of(all_items, size), chunks_of(all_rows, size), strict=True):
+            probabilities = classifier.outputs(items)[0]
+            labels = map(classifier.labels.__getitem__, probabilities.argmax(1).tolist())
+            names = (dict(zip(shown, cells, strict=False)) if shown else {} for cells in rows)
+            yield list(map(Answer, labels, probabilities.max(1).tolist(), probabilities, names)), rows
 
 
 def _is_input(out: Path, source: Path | None) -> bool:

@@ -1,15 +1,12 @@
 """Everything that decides a run. docs/settings.md describes each setting."""
 
 import difflib
-import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
     ValidationInfo,
@@ -18,18 +15,26 @@ from pydantic import (
 )
 
 from archscout.data.datasets import NO_TEST, ImageRequest, Kind, Source
-from archscout.data.images.augmentation import Augmentation
-from archscout.data.limits import LARGEST_SIDE
-from archscout.data.packing import Windows
 from archscout.data.readers import Columns
-from archscout.data.tokeniser import FEWEST_WORDS
 from archscout.errors import UserError
 from archscout.runs.presets import preset_for
 from archscout.runs.quantities import parse_count, parse_duration, parse_latency, parse_size
+from archscout.runs.setting_sections import (
+    CorpusSettings,
+    CostSettings,
+    GridSettings,
+    ImageSettings,
+    Keyword,
+    RetrainSettings,
+    RoundSettings,
+    Section,
+    Several,
+    ShareSettings,
+)
 from archscout.spaces.own import is_own
-from archscout.spaces.settings import IMAGE_SPACES, NetworkSettings, Width
+from archscout.spaces.settings import IMAGE_SPACES, NetworkSettings
 from archscout.spaces.usage import unused_settings
-from archscout.training.recipe import Optimizer, Recipe
+from archscout.training.recipe import Recipe
 from general_controller.strategies import STRATEGIES, LstmOptions
 
 DEFAULT_TIME = "10m"
@@ -41,7 +46,7 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 _HIGHEST_DROP_RATE = 0.95
 _PIXELS_PER_SECOND = 20_000  # of all the images together, for each second of the time limit
 _UNUSED_BY_KIND = {
-    "text": {"images", "training.precision", "retrain.equal_cost"},
+    "text": {"images", "retrain.equal_cost"},
     "images": {"corpus", "vectors", "training.vector_rate", "retrain.ngrams", "retrain.ngram_buckets"},
 }
 # A user's function sets its own sizes and drop rates, and its networks are trained in one piece.
@@ -60,136 +65,27 @@ _DEFAULT_STRATEGIES = {"shared": "lstm", "stand-alone": "bayes"}
 
 # A path, or a column's number, is as good as its spelling.
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Path | int) else value)]
-_Keyword = BeforeValidator(lambda value: value.lower().replace("_", "-") if isinstance(value, str) else value)
-_Several = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class CorpusSettings(_Section):
-    max_length: int = Field(10_000, ge=1, le=100_000)
-    window: int = Field(64, ge=1, le=2048)
-    stride: int | None = Field(None, ge=1)  # None leaves no overlap
-    vocabulary: int = Field(50_000, ge=FEWEST_WORDS, le=3_000_000)
-    min_count: int = Field(1, ge=1)
-    repeats: bool = True
-    train_share: float = Field(1.0, gt=0, le=1)
-    validation_share: float = Field(1.0, gt=0, le=1)
-
-    @model_validator(mode="after")
-    def _skips_nothing(self) -> Self:
-        if self.windows.stride > self.window:
-            raise ValueError(f"a stride of {self.stride} would skip tokens, as the window is {self.window}")
-        return self
-
-    @property
-    def windows(self) -> Windows:
-        return Windows(self.window, self.stride or self.window)
-
-
-def _as_sides(size: Any) -> Any:
-    if isinstance(size, str):
-        size = size.lower().split("x")
-    sides = list(size) if isinstance(size, list | tuple) else [size]
-    return sides * 2 if len(sides) == 1 else sides
-
-
-_Side = Annotated[int, Field(ge=1, le=LARGEST_SIDE)]
-
-
-class ImageSettings(_Section):
-    size: Annotated[tuple[_Side, _Side], BeforeValidator(_as_sides)] | None = None  # height and width
-    channels: Literal[1, 3] | None = None
-    standardise: Annotated[Literal["channels", "image"], _Keyword] = "channels"
-    shift: int = Field(0, ge=0, le=512)
-    padding: Annotated[Literal["reflect", "zeros"], _Keyword] = "reflect"
-    flip: bool = False
-    cutout: int = Field(0, ge=0, le=512)
-    train_share: float = Field(1.0, gt=0, le=1)
-    validation_share: float = Field(1.0, gt=0, le=1)
-
-    @property
-    def augmentation(self) -> Augmentation:
-        return Augmentation(self.shift, self.flip, self.cutout, self.padding)
-
-
-class ShareSettings(_Section):
-    search: float = Field(0.25, gt=0, lt=1)  # of the time that is left after start-up and the first scores
-    refit: float = Field(0.6, gt=0, lt=1)  # at most, of the time for training after the search
-
-
-class CostSettings(_Section):
-    weight: float = Field(0.0, ge=0, le=100)  # the points of score that half the cost is worth
-    measure: Annotated[Literal["multiply-adds", "parameters", "latency"], _Keyword] = "multiply-adds"
-
-    @property
-    def key(self) -> str:
-        """The measure's name in results."""
-        return "latency_ms" if self.measure == "latency" else self.measure.replace("-", "_")
-
-
-class RoundSettings(_Section):
-    steps: int = Field(1250, ge=1, le=100_000)
-    warm_up: int = Field(1, ge=0)
-    passes: float = Field(1, gt=0, le=10_000)  # of a stand-alone candidate
-    stop_early: bool = True
-    candidates: int = Field(200, ge=1, le=10_000)
-    reward_examples: int = Field(300, ge=1)
-
-
-class RetrainSettings(_Section):
-    shortlist: int = Field(64, ge=1, le=1000)
-    random: int = Field(3, ge=0, le=100)  # architectures drawn at random, to compare the search's with
-    passes: float = Field(4, gt=0, le=10_000)
-    batch_size: int | None = Field(None, ge=1, le=16_384)  # None is the search's, as in the next two
-    optimizer: Optimizer | None = None
-    min_rate: float | None = Field(None, ge=0)
-    equal_cost: bool = False
-    joint: int = Field(4, ge=1, le=16)
-    ngrams: bool = True
-    ngram_buckets: int = Field(2**18, ge=16, le=2**24)
-    refit: bool = True
-
-    @property
-    def controls(self) -> int:
-        """More random architectures than searched ones would add little."""
-        return min(self.random, self.shortlist)
-
-
-class GridSettings(_Section):
-    """The shortlist trains with the first value of each."""
-
-    rate: Annotated[tuple[Annotated[float, Field(gt=0)], ...], _Several] = Field((0.015,), min_length=1, max_length=16)
-    width: Annotated[tuple[Width, ...], _Several] = Field((32,), min_length=1, max_length=16)
-    dropout: Annotated[tuple[Annotated[float, Field(ge=0)], ...], _Several] = Field((1,), min_length=1, max_length=16)
-    l2: Annotated[tuple[Annotated[float, Field(ge=0)], ...], _Several] = Field((2e-6,), min_length=1, max_length=16)
-
-    @property
-    def points(self) -> int:
-        return math.prod(len(set(values)) for _, values in self)
-
-
-class Settings(_Section):
+class Settings(Section):
     """Each modality replaces the defaults of some settings with what suits the data and the budgets."""
 
     format_version: Literal[1] = 1
     data: Name
-    text: Annotated[tuple[Name, ...], _Several] | None = None
+    text: Annotated[tuple[Name, ...], Several] | None = None
     label: Name | None = None
     group: Name | None = None
     encoding: str | None = None
     valid: Name | None = None
     test: Name | None = None
     vectors: Name | None = None
-    metric: Annotated[Literal["accuracy", "macro-f1"], _Keyword] = "accuracy"
-    preset: Annotated[Literal["published"], _Keyword] | None = None
+    metric: Annotated[Literal["accuracy", "macro-f1"], Keyword] = "accuracy"
+    preset: Annotated[Literal["published"], Keyword] | None = None
     space: str = "text"  # `with_space` puts the data's own default here
-    data_kind: Annotated[Kind, _Keyword] | None = None  # for a user's function, whose name does not tell
+    data_kind: Annotated[Kind, Keyword] | None = None  # for a user's function, whose name does not tell
     strategy: str | None = None  # None leaves it to the evaluator
-    evaluator: Annotated[Literal["shared", "stand-alone"], _Keyword] = "shared"
-    architectures: Annotated[tuple[Name, ...], _Several] | None = None  # to train, in place of a search
+    evaluator: Annotated[Literal["shared", "stand-alone"], Keyword] = "shared"
+    architectures: Annotated[tuple[Name, ...], Several] | None = None  # to train, in place of a search
     time: str | None = None
     trials: int | None = Field(None, ge=1)
     rounds: int | None = Field(None, ge=1)
@@ -197,10 +93,10 @@ class Settings(_Section):
     max_latency: str | None = None
     max_parameters: Name | None = None
     max_multiply_adds: Name | None = None
-    until: Annotated[Stage, _Keyword] = "test"
+    until: Annotated[Stage, Keyword] = "test"
     runs: int = Field(1, ge=1, le=100)
     seed: int = Field(0, ge=0, lt=2**31)
-    backend: Annotated[Literal["tensorflow", "jax"], _Keyword] = "tensorflow"
+    backend: Annotated[Literal["tensorflow", "jax"], Keyword] = "tensorflow"
     workers: int = Field(1, ge=1, le=256)  # trainings that run at once
     corpus: CorpusSettings = CorpusSettings()
     images: ImageSettings = ImageSettings()

@@ -23,6 +23,7 @@ from archscout.spaces.usage import deciding_settings
 from general_controller.decisions import ArchitectureError, DecisionSpace, Genes
 
 _FORMAT_VERSION = 1
+_MOST_PIECES_OF_A_PATH = 10  # between commas, in a list of architectures
 _SPACES = ("text", *IMAGE_SPACES)
 
 
@@ -100,9 +101,16 @@ def is_a_path(name: str, base: Path) -> bool:
 
 def listed_architectures(names: str) -> list[str]:
     """Commas set architectures apart, unless they belong to a file's name or to one notation."""
-    parts = [part.strip() for part in names.split(",")]
+    if _exists(names):
+        return [names]
+    pieces, parts = names.split(","), []
+    while pieces:
+        counts = range(min(len(pieces), _MOST_PIECES_OF_A_PATH), 1, -1)
+        count = next((count for count in counts if _exists(",".join(pieces[:count]).strip())), 1)
+        parts.append(",".join(pieces[:count]).strip())
+        del pieces[:count]
     one_notation = _looks_like_notation(names) and not any(is_published(part) or _exists(part) for part in parts)
-    return [names] if one_notation or _exists(names) else parts
+    return [names] if one_notation else parts
 
 
 def published_name(name: str, space: str | None = None) -> str:
