@@ -67,7 +67,7 @@ _BEGUN = "The run is kept in"  # printed once the imports are over
 # Optimising a tiny network's machine code takes far longer than it saves.
 QUICK_TO_COMPILE = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
 # These are measured, or follow from the order of an ONNX file's nodes, which differs from process to process.
-_UNREPEATABLE = {"seconds", "examples_per_second", "latency_ms", "model_bytes", "run", "report", "model"}
+_UNREPEATABLE = {"seconds", "examples_per_second", "latency_ms", "model_bytes", "run", "report", "model", "crc"}
 
 
 def run(kills: int = 50, seed: int = 0, **_: object) -> Iterator[Case]:

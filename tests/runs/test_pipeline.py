@@ -228,8 +228,13 @@ def test_each_stage_stops_where_it_is_told_to(staged):
         ("refit", True, True, False),
         ("test", True, True, True),
     ]
-    with pytest.raises(UserError, match="finished its test stage already"):
-        archscout.resume(staged.run.path)
+
+
+def test_resuming_a_finished_run_changes_nothing_and_says_how_to_extend(staged, capsys):
+    journal = staged.run.journal().path.read_bytes()
+    assert archscout.resume(staged.run.path) == staged.results["test"]
+    assert "--trials" in capsys.readouterr().err
+    assert staged.run.journal().path.read_bytes() == journal
 
 
 def test_neither_stopping_between_stages_nor_the_test_labels_change_a_choice_a_weight_or_the_model(whole, staged):

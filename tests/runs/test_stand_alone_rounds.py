@@ -1,7 +1,10 @@
 """Stand-alone searches: the strategy's side with made-up scores, and then real trainings."""
 
+import errno
+import math
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,6 +17,7 @@ from archscout.runs.player import open_player
 from archscout.runs.rounds import Outcome, Progress, Round
 from archscout.runs.search import Search
 from archscout.runs.stand_alone_rounds import outcome_after
+from archscout.spaces.pyramid import read_pyramid
 from general_controller.strategies import STRATEGIES
 from general_controller.strategies.base import Strategy
 from small_runs import INPUTS, keyword_run, untimed
@@ -150,14 +154,42 @@ def test_diverging_fails_one_candidate(shop, monkeypatch):
     assert "Training diverged" in outcome.failure
 
 
-def test_running_out_of_memory_fails_one_candidate(shop, monkeypatch):
-    def run_out(*_):
-        raise MemoryError
-
-    monkeypatch.setattr(shop, "start", run_out)
+@pytest.mark.parametrize(("error", "words"), [(MemoryError(), "Memory ran out"), (ValueError("odd"), "odd")])
+def test_running_out_of_memory_or_raising_fails_one_candidate(error, words, shop, monkeypatch):
+    monkeypatch.setattr(shop, "start", Mock(side_effect=error))
     outcome, _ = played(shop)
     assert outcome.scores == [None]
-    assert "Memory ran out" in outcome.failure
+    assert words in outcome.failure
+
+
+def test_a_full_disk_is_not_held_against_a_candidate(shop, monkeypatch):
+    monkeypatch.setattr(shop, "start", Mock(side_effect=OSError(errno.ENOSPC, "No space")))
+    with pytest.raises(OSError, match="No space"):
+        played(shop)
+
+
+def test_a_long_training_goes_on_exactly_from_its_checkpoint(shop, monkeypatch):
+    monkeypatch.setattr("archscout.evaluators.stand_alone._STEPS_BETWEEN_PAUSES", 7)
+    monkeypatch.setattr("archscout.runs.workshop._SECONDS_BETWEEN_CHECKPOINTS", 0)
+    candidate = shop.candidate("long", read_pyramid("0 1  0 6 1"))
+
+    def trained_until(stop):
+        training = shop.start(candidate, shop.prepared.train, 2, 0, math.inf)
+        began, logits = training.progress, []
+        for goal in 0.3, 1:
+            shop.advance(training, candidate, goal, unless=lambda: training.progress > stop)
+            logits.append(training.validation_logits())
+        return began, logits
+
+    _, unbroken = trained_until(1)
+    shop.run.discard_checkpoints("training-*")
+    trained_until(0.8)
+    began, resumed = trained_until(1)
+    assert 0.5 < began < 1
+    np.testing.assert_array_equal(resumed, unbroken)
+    played(shop)
+    assert len(list(shop.run.path.glob("checkpoint/training-*"))) == 1
+    shop.run.discard_checkpoints("training-*")
 
 
 def test_a_search_that_goes_on_from_its_checkpoint_equals_an_unbroken_one(shop, tmp_path, monkeypatch, capsys):

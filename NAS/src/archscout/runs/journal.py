@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from archscout.errors import DamagedError
 from archscout.runs.journal_shapes import check_shape
 
 Entry = dict[str, Any]
+
+_CHECKSUM = b', "crc": '
 
 
 class Journal:
@@ -25,7 +28,7 @@ class Journal:
             # A crash or a full disk can leave half a line, which the new one must not join.
             if (size := file.seek(0, os.SEEK_END)) and os.pread(file.fileno(), 1, size - 1) != b"\n":
                 file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
-            file.write(json.dumps(entry, allow_nan=False).encode() + b"\n")
+            file.write(_sealed(json.dumps(entry, allow_nan=False).encode().removesuffix(b"}")))
             file.flush()
             os.fsync(file.fileno())
         return entry
@@ -48,7 +51,7 @@ class Journal:
                 if not line.endswith(b"\n"):
                     break
                 try:
-                    check_shape(entry := json.loads(line))
+                    entry = _parsed(line)
                 except (ValueError, RecursionError) as error:
                     raise self._damaged(self._lines_read + 1) from error
                 self._position, self._lines_read = self._position + len(line), self._lines_read + 1
@@ -56,3 +59,17 @@ class Journal:
 
     def _damaged(self, line: int) -> DamagedError:
         return DamagedError(f"Line {line} of {self.path} is damaged. Restore the file from a copy, or start anew.")
+
+
+def _sealed(fields: bytes) -> bytes:
+    """A whole line, whose last field is a checksum of all before it. A changed digit would otherwise pass unseen."""
+    return b"%s%s%d}\n" % (fields, _CHECKSUM, zlib.crc32(fields))
+
+
+def _parsed(line: bytes) -> Entry:
+    """Raises a ValueError. A line need not have a checksum."""
+    entry: Entry = json.loads(line)
+    check_shape(entry)
+    if entry.pop("crc", None) is not None and line != _sealed(line.rpartition(_CHECKSUM)[0]):
+        raise ValueError("The checksum differs.")
+    return entry

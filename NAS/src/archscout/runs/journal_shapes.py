@@ -32,6 +32,10 @@ class _Start(_Shape):
     digests: NotRequired[dict[str, str]]
 
 
+class _StartOfALaterFormat(_Shape):
+    format_version: Annotated[int, Field(gt=1)]
+
+
 class _Scored(_Shape):
     id: str
     genes: list[Annotated[int, Field(ge=0, lt=2**31)]]
@@ -102,8 +106,8 @@ class _Failure(_Shape):
     user_error: bool
 
 
-_SHAPES = {
-    "start": _Start,
+_SHAPES: dict[str, Any] = {
+    "start": _Start | _StartOfALaterFormat,
     "round": _Round,
     "trained": _Trained,
     "failed": _Failed,
@@ -120,3 +124,7 @@ def check_shape(entry: Any) -> None:
     """Raises a ValueError. An event that is not known here needs only its name."""
     _adapter(_Line).validate_python(entry)
     _adapter(_SHAPES.get(entry["event"], _Line)).validate_python(entry)
+    if entry["event"] == "round" and entry["candidates"]:
+        leaders = entry["best"], entry["favourite"]
+        if not all(leaders) or len({len(each["genes"]) for each in (*leaders, *entry["candidates"])}) > 1:
+            raise ValueError("A round with scores has a best and a favourite, of the same space as its candidates.")

@@ -4,11 +4,14 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from archscout.errors import cause_of, fails_alone
 from archscout.evaluators.bench import Network
 from archscout.files import scratch_beside
 from archscout.models.delivery import Delivered, deliver
 from archscout.models.joint import Mixture, fit_mixture
-from archscout.runs.candidates import Trained
+from archscout.runs.candidates import Candidate, Trained
 from archscout.runs.final_weights import install_model
 from archscout.runs.limits import Limits
 from archscout.runs.text.linear import NgramPath
@@ -28,15 +31,18 @@ def refit(
     settings, final_ngrams = shop.settings, ngrams.final() if ngrams else None
     linear_logits = [ngrams.validation_logits()] if ngrams else []
 
-    def train(members: list[Trained], repeat: int) -> list[Network]:
+    # Members with seeds of their own make different mistakes, which is what joining them gains from.
+    seeds = np.arange(settings.runs * len(members)).reshape(settings.runs, -1) + settings.seed + 1
+
+    def train(members: list[Trained], repeat: int) -> tuple[list[Trained], list[Network]]:
         seconds = (deadline - time.time()) / (settings.runs - repeat)
         seconds -= shop.delivery_seconds([member.candidate for member in members])
-        return _train_members(shop, members, repeat, time.time() + seconds)
+        return _train_members(shop, members, repeat, seeds[repeat].tolist(), time.time() + seconds)
 
     def write(networks: list[Network], mixture: Mixture, folder: Path) -> Delivered:
         return deliver(shop.parts(networks, final_ngrams, mixture), folder, settings.max_bytes)
 
-    networks = train(members, 0)
+    members, networks = train(members, 0)
     # The model of a run that has been extended stays until the new one has passed every check.
     with scratch_beside(shop.run.model_path()) as scratch:
         while True:
@@ -50,7 +56,7 @@ def refit(
             members, networks = members[:-1], networks[:-1]
         install_model(shop.run, draft, networks, final_ngrams)
     for repeat in range(1, settings.runs):
-        write(train(members, repeat), mixture, shop.run.model_path(repeat))
+        write(train(members, repeat)[1], mixture, shop.run.model_path(repeat))
 
     described = [{"kind": "network", **settings.without_unused(member.candidate.as_json())} for member in members]
     described += [{"kind": "ngrams", "name": "n-grams"}] if ngrams else []
@@ -67,35 +73,49 @@ def refit(
     }
 
 
-def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline: float) -> list[Network]:
+def _train_members(
+    shop: Workshop, members: list[Trained], repeat: int, seeds: list[int], deadline: float
+) -> tuple[list[Trained], list[Network]]:
+    """The members that could be trained, and their networks. The first run can do without any but the best."""
     settings, passes = shop.settings, shop.settings.retrain.passes
     examples = shop.prepared.refit if settings.retrain.refit else shop.prepared.train
-    networks, done = [], []
-    for index, member in enumerate(members):
-        if member.network and not repeat:
-            networks.append(member.network)
-            done.append(member.passes)
-            continue
+
+    def refitted(index: int, candidate: Candidate) -> tuple[Network, float]:
         # Kept until the stage ends, so that a failed delivery does not cost the training.
-        checkpoint, candidate = f"refitted-{repeat}-{index}", member.candidate.as_json()
+        checkpoint, seed = f"refitted-{repeat}-{index}", seeds[index]
         kept = shop.run.load_checkpoint(checkpoint)
-        if not kept or kept[0].get("candidate") != candidate:
+        if not kept or kept[0].get("candidate") != candidate.as_json():
             costs = [shop.training_seconds(later.candidate, examples, passes) for later in members[index:]]
-            seconds = (deadline - time.time() - shop.compiling_seconds(member.candidate)) * costs[0] / sum(costs)
-            # Members with seeds of their own make different mistakes, which is what joining them gains from.
-            seed = settings.seed + 1 + repeat * len(members) + index
-            training = shop.start(member.candidate, examples, passes, seed, seconds)
-            shop.advance(training, member.candidate)
+            seconds = (deadline - time.time() - shop.compiling_seconds(candidate)) * costs[0] / sum(costs)
+            training = shop.start(candidate, examples, passes, seed, seconds)
+            shop.advance(training, candidate)
             about_network, arrays = training.network().stored()
+            facts = {"candidate": candidate.as_json(), "passes": training.passes, "network": about_network}
             line = {"run": repeat + 1, "seed": seed, "passes": training.passes, "seconds": training.seconds}
-            kept = {"candidate": candidate, "passes": training.passes, "network": about_network, "line": line}, arrays
+            kept = facts | {"line": line}, arrays
             shop.run.save_checkpoint(checkpoint, *kept)
         facts, arrays = kept
-        with shop.run.restoring(checkpoint):
-            networks.append(network_from_stored(facts["network"], arrays))
-            done.append(facts["passes"])
         if "line" in facts:
-            shop.run.add_once("refitted", name=member.candidate.name, **facts["line"])
+            shop.run.add_once("refitted", name=candidate.name, **facts["line"])
+        with shop.run.restoring(checkpoint):
+            return network_from_stored(facts["network"], arrays), facts["passes"]
+
+    trained, networks, done = [], [], []
+    for index, member in enumerate(members):
+        try:
+            network, its_passes = (
+                (member.network, member.passes) if member.network and not repeat else refitted(index, member.candidate)
+            )
+        except Exception as error:
+            if not index or repeat or settings.architectures or not fails_alone(error):
+                raise
+            shop.run.note(
+                f"The model does without {member.candidate.name}, whose last training failed. {cause_of(error)}"
+            )
+            continue
+        trained.append(member)
+        networks.append(network)
+        done.append(its_passes)
     if min(done) < _SHORT_SHARE * passes and not repeat:
         shop.run.note(f"There was time for only {min(done):.2g} of {passes:g} passes over the data. Raise --time.")
     if (validated := members[0].passes) < _SHORT_SHARE * done[0] and not repeat:
@@ -103,4 +123,4 @@ def _train_members(shop: Workshop, members: list[Trained], repeat: int, deadline
             f"The validation figures are from a training of {validated:.2g} passes. "
             f"The delivered network had {done[0]:.3g}, so they may understate it."
         )
-    return networks
+    return trained, networks

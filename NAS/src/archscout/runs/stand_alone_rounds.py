@@ -74,7 +74,9 @@ class StandAlonePlanner(Planner):
         best = self._standing.best
         if best["stopped"]:
             self._run.note("No candidate was trained to the end, so the search's best score is from a checkpoint.")
-        ends = Counter("failed" if each["failure"] else each["stopped"] for each in self._run.each_entry("round"))
+        ends = Counter(
+            "failed" if each.get("failure") else each.get("stopped") for each in self._run.each_entry("round")
+        )
         return {
             "stand_alone_id": best["id"],
             "stand_alone_score": best["score"],
