@@ -6,9 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from archscout.cores import visible_gpus
+from archscout.errors import UserError
+from archscout.experiment.checks import check_experiment
+from archscout.experiment.crew_trainers import TheLeadAlone
+from archscout.experiment.mailbox import Mailbox
+from archscout.runs import trainers
 from archscout.runs.folder import Run
 
 SETTINGS = {
@@ -64,6 +70,38 @@ def test_two_workers_outlive_a_death_and_a_killed_launcher(lab, monkeypatch):
     assert [entry["stage"] for entry in run.entries("trained")] == ["shortlist", "shortlist", "grid"]
     assert result["validation_accuracy"] == min(run.entries("trained"), key=lambda entry: entry["loss"])["accuracy"]
     assert not list(lab.folder.glob("nni-experiments/_latest/archscout/*/*"))  # no job, request or answer
+
+
+def test_a_training_that_kills_the_only_worker_fails_alone(tmp_path, monkeypatch):
+    def carry_out(_, task):
+        if task.candidate["name"] == "fatal":
+            raise SystemExit
+        return trainers.Result()
+
+    def train(name):
+        lead = TheLeadAlone(None, mailbox)
+        lead.give(trainers.Task("shortlist", {"name": name}, 1, None, None))
+        return lead.take()[1].failure
+
+    monkeypatch.setattr(trainers, "carry_out", carry_out)
+    mailbox = Mailbox(tmp_path)
+    with pytest.raises(SystemExit):
+        train("fatal")
+    mailbox.post("death", cause="It was killed.")
+    assert [train("fatal"), train("next")] == ["Training fatal failed. It was killed.", None]
+
+
+@pytest.mark.parametrize(
+    ("service", "words"),
+    [
+        ({"platform": "remote", "nniManagerIp": "10.0.0.1"}, "ARCHSCOUT_NNI_LISTEN=10.0.0.1"),
+        ({"platform": "local", "trialGpuNumber": 1}, "Remove trialGpuNumber"),
+        ({"platform": "kubeflow"}, "`local` or `remote`"),
+    ],
+)
+def test_a_service_that_cannot_work_is_refused_with_its_cure(service, words):
+    with pytest.raises(UserError, match=words):
+        check_experiment({"trainingService": service}, psutil.Process())
 
 
 @pytest.mark.parametrize(

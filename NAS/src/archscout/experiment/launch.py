@@ -45,7 +45,7 @@ def choose_port(wanted: int | None) -> int:
         raise UserError("NNI is not installed, and exists for x86-64 only. Leave out --nni and --workers.")
     if " " in sys.executable:
         raise UserError(
-            f"NNI cannot start from {sys.executable}, as the path has a space. Move it, or leave out --nni and --workers."
+            f"NNI cannot start from {sys.executable}, as it has a space. Move it, or leave out --nni and --workers."
         )
     if wanted is not None and not 1 <= wanted <= 65_535:
         raise UserError(f"--port must be from 1 to 65535, but is {wanted}.")

@@ -101,7 +101,7 @@ class Mailbox:
     def log_of(self, worker: str) -> Path:
         return self.folder / f"{worker}.log"
 
-    def post(self, name: str, **content: Any) -> None:
+    def post(self, name: str, /, **content: Any) -> None:
         """`run` says what the workers work on, and `failure` why none of them can go on.
 
         `attempt` is the training that the lead is at, and `death` how the lead last died.
