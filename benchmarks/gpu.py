@@ -67,6 +67,7 @@ class Sizes(NamedTuple):
     reference: str = "resnet"  # the built-in cell that joins them
     shortlist_passes: float = 8
     passes: float = 100
+    precision: str = "auto"
     images: int | None = None  # to train on, if not all
 
 
@@ -86,6 +87,7 @@ SMALL = Sizes(
     reference="direct",
     shortlist_passes=1,
     passes=14,
+    precision="bfloat16",  # as on a GPU
     images=128,
 )
 
@@ -141,7 +143,7 @@ def image_search(data: str, sizes: Sizes, seconds: float, seed: int) -> Iterator
         return started + share * seconds - time.monotonic()
 
     def bench_for(network: NetworkSettings, batch: int) -> ImageBench:
-        recipe = IMAGE_RECIPE.model_copy(update={"batch_size": batch})
+        recipe = IMAGE_RECIPE.model_copy(update={"batch_size": batch, "precision": sizes.precision})
         return ImageBench(images, SPACE, network, recipe, augmentation, on_device=True)
 
     def trained(genes: Genes, examples: Pictures, passes: float, allowed: float) -> tuple[Training, float]:

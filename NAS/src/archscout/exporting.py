@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from archscout.console import load_keras_quietly
 from archscout.errors import SearchError, UserError
 from archscout.files import filling_folder, write_json
+from archscout.models.classifier import Classifier
 from archscout.models.export.checking import TOLERANCES, Predictor, in_uneven_batches, probe_for
 from archscout.models.export.onnx_copy import copy_onnx, open_onnx
 from archscout.models.folder import (
@@ -23,7 +24,6 @@ from archscout.models.folder import (
     Description,
     Weights,
     find_model,
-    read_description,
 )
 from archscout.models.parts import Parts
 from archscout.runs.final_weights import rebuild_parts, unusable_weights
@@ -44,7 +44,7 @@ def export(
 
 
 def _write(folder: Path, target: Path, format: str, int8: bool) -> dict[str, Any]:
-    description = read_description(folder)
+    description = Classifier(folder).description
     _require_unused(target)
     parts = None if format == "onnx" else rebuild_parts(folder, description)
     # Rounding cannot be undone, so a model that was delivered as int8 stays so in ONNX.

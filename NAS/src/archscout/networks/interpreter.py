@@ -105,5 +105,5 @@ def draw_masks(
         if isinstance(unit := step.made_by, Drop):
             rate = unit.rate * strength * (progress if unit.path else 1.0)
             kept = rng.random((examples, *unit.mask_shape(step.shape)), np.float32) >= rate
-            masks[step.name] = kept / np.float32(1 - rate)
+            masks[step.name] = np.divide(kept, 1 - rate, dtype=np.float32)
     return masks

@@ -1,7 +1,7 @@
 """Trains and runs programs on an accelerator. Images, weights and the optimiser stay there."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -55,7 +55,8 @@ class DeviceTrainer(ProgramTrainer):
 
     def start_anew(self, seed: int, only: Program | None = None) -> None:
         self._weights, self._only = DeviceWeights(self._recipe, seed), only
-        self._loop: Callable[..., tuple[States, Tensor, Tensor]] = compile_function(partial(self._take_steps, only))
+        if only:
+            self._loop = compile_function(partial(self._take_steps, only))
 
     def train(self, steps: Iterable[TrainingStep]) -> Iterator[StepResult]:
         with memory_errors():

@@ -52,12 +52,10 @@ def _cutter(shape: Shape) -> Callable[[Tensor], Tensor]:
 def _stepper(weight: Weight, optimizer: Optimizer) -> Callable[..., TableState]:
     def step(whole: TableState, gradient: Tensor, factors: Tensor) -> TableState:
         *arrays, updates = whole
-        part = TableState(*(_leading(weight.shape, array) for array in arrays), updates)
+        part = TableState._make([*(_leading(weight.shape, array) for array in arrays), updates])
         *changed, updates = stepped(part, weight, factors[0] * gradient, factors[1], factors[2], optimizer, ops)
-        corner = [0] * len(weight.shape)
-        return TableState(
-            *(ops.slice_update(old, corner, new) for old, new in zip(arrays, changed, strict=True)), updates
-        )
+        merged = (ops.slice_update(old, [0] * len(weight.shape), new) for old, new in zip(arrays, changed, strict=True))
+        return TableState._make([*merged, updates])
 
     return compile_function(step)
 

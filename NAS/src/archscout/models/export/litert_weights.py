@@ -78,4 +78,4 @@ def _rounded(values: NDArray[np.float32], axis: int) -> tuple[NDArray[np.int8], 
     levels = np.rint(values / scales)
     # The n-gram path divides by a sum over its last column, which must not round to nothing.
     levels[(values >= 0).all(others, keepdims=True) & (values > 0) & (levels == 0)] = 1
-    return levels.astype(np.int8), scales.ravel()
+    return levels.astype(np.int8), scales.astype(np.float32).ravel()
