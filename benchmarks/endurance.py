@@ -22,6 +22,7 @@ _SETTINGS = TINY_TEXT | {
     "until": "search",
     "network": {"layers": 4, "width": 8},  # Two layers have too few architectures.
     "round": {"passes": 0.5},
+    "corpus.validation_share": 0.2,
 }
 _SHARES_OF_THE_TRIALS = 0.1, 0.5, 1.0
 _PACE_OVER = 0.05  # the share of the trials before each mark that its pace is taken over

@@ -28,6 +28,7 @@ def test_a_run_that_is_killed_ends_as_an_unbroken_one_does(kills, tmp_path):
 
 
 def test_three_trials_extended_to_five_in_a_new_process_equal_five(kills, tmp_path, monkeypatch):
+    """The pitfall of keras-team/autokeras#1257."""
     settings = kills.SEARCHES["images, stand-alone"] | SMALLEST | {"metric": "macro-f1", "round.passes": 0.3}
     settings |= {"retrain.shortlist": 2, "retrain.joint": 2}
     unbroken = archscout.search(settings=settings, trials=5, until="search", out=tmp_path / "unbroken")

@@ -159,6 +159,7 @@ def test_what_extends_a_search_and_what_only_goes_on(tmp_path):
     [(DivergedError("Diverged."), "Diverged."), (MemoryError(), "Memory ran out"), (KeyError("odd"), "KeyError")],
 )
 def test_a_failed_shared_round_goes_back_and_three_in_a_row_end_the_search(fault, words, tmp_path):
+    """The pitfall of keras-team/autokeras#489."""
     run = new_run(tmp_path, "shared", rounds=20)
     *rounds, end = searched(run, [fault, None, fault, None, fault, fault, fault])
     assert [words in (entry["failure"] or "") for entry in rounds] == [True, False, True, False, True, True, True]

@@ -242,7 +242,7 @@ def check_unused(out: Path | None) -> None:
 
 def save_arrays(path: Path, facts: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     with replacing(path) as draft:
-        np.savez(draft, facts=json.dumps({"format_version": FORMAT_VERSION, **facts}), **arrays)
+        np.savez(draft, facts=json.dumps({"format_version": FORMAT_VERSION, **facts}).encode(), **arrays)
 
 
 def load_arrays(path: Path) -> tuple[dict[str, Any], dict[str, Any]] | None:

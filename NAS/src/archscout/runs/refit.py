@@ -90,7 +90,11 @@ def _train_members(
             training = shop.start(candidate, examples, passes, seed, seconds)
             shop.advance(training, candidate)
             about_network, arrays = training.network().stored()
-            facts = {"candidate": candidate.as_json(), "passes": training.passes, "network": about_network}
+            facts: dict[str, Any] = {
+                "candidate": candidate.as_json(),
+                "passes": training.passes,
+                "network": about_network,
+            }
             line = {"run": repeat + 1, "seed": seed, "passes": training.passes, "seconds": training.seconds}
             kept = facts | {"line": line}, arrays
             shop.run.save_checkpoint(checkpoint, *kept)
