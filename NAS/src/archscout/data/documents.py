@@ -1,6 +1,7 @@
 """JSON and YAML from anywhere, as plain data of bounded size and depth. Every fault is a ValueError."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ def parse_yaml(text: str | bytes, *, only_text: bool = False) -> Any:
     except RecursionError:  # Merge keys can chain.
         raise _too_deep() from None
     except (yaml.YAMLError, ValueError) as error:
-        raise ValueError(str(error)[:1000]) from error
+        raise ValueError(re.sub(r'"<\w+ string>", ', "", str(error))[:1000]) from error
     except (ArithmeticError, AttributeError, LookupError, TypeError) as error:  # PyYAML's, as for `!!bool maybe`
         raise ValueError("A value does not fit its type. Put it in quotes, without a tag.") from error
     _check_nesting(content)

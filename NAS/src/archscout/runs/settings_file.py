@@ -45,6 +45,8 @@ def with_absolute_paths(settings: dict[str, Any], base: Path) -> dict[str, Any]:
     def absolute(name: str, value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [absolute(name, each) for each in value]
+        if isinstance(value, str) and "\0" in value:
+            raise UserError(f"Bad {name}: a path cannot hold a zero byte.")
         if isinstance(value, str | int) and is_path[name](str(value)):
             # Path.expanduser fails on an unknown user.
             return str(base.absolute() / os.path.expanduser(str(value)))  # noqa: PTH111

@@ -2,10 +2,11 @@
 
 import os
 import re
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -152,7 +153,7 @@ def _names_by_split(path: Path, arrays: list[str]) -> dict[str, dict[str, str]]:
 @contextmanager
 def _opened(path: Path) -> Iterator[np.lib.npyio.NpzFile]:
     with _explained(path), path.open("rb") as stored, np.lib.npyio.NpzFile(stored, allow_pickle=False) as file:
-        check_zip(path, file.zip)
+        check_zip(path, cast(zipfile.ZipFile, file.zip))
         yield file
 
 
