@@ -91,6 +91,16 @@ def test_texts_come_out_of_the_parcel_as_they_went_in(tmp_path):
     assert np.array_equal(corpus.vectors, CORPUS.vectors)
 
 
+def test_a_function_of_your_own_travels_with_its_python_neighbours_only(tmp_path):
+    for name in "model.py", "layers.py", "test.csv":
+        (tmp_path / name).write_text(f"# {name}")
+    parcel.pack(keyword_run(tmp_path / "run", {"space": f"{tmp_path}/model.py:build"}), INPUTS, tmp_path / "parcel")
+    file, _, function = parcel.parcel_run(tmp_path / "parcel").settings.space.rpartition(":")
+    assert Path(file).is_relative_to(tmp_path / "parcel")
+    assert (Path(file).read_text(), function) == ("# model.py", "build")
+    assert {path.name for path in Path(file).parent.iterdir()} == {"model.py", "layers.py"}
+
+
 @pytest.mark.parametrize(("cap", "words"), [("MOST_BYTES", "uploads at most 0 MB"), ("MOST_FILES", "at most 100")])
 def test_more_than_nni_uploads_is_refused(tmp_path, monkeypatch, cap, words):
     monkeypatch.setattr(parcel, cap, 100)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -13,9 +14,12 @@ from archscout.cores import visible_gpus
 from archscout.errors import UserError
 from archscout.experiment.checks import check_experiment
 from archscout.experiment.crew_trainers import TheLeadAlone
+from archscout.experiment.dispatch import Dispatch, Errand
 from archscout.experiment.mailbox import Mailbox
 from archscout.runs import trainers
-from archscout.runs.folder import Run
+from archscout.runs.folder import Run, save_arrays
+from general_controller.nni_manager import Trial
+from small_runs import keyword_run
 
 SETTINGS = {
     "network.layers": 1,
@@ -34,9 +38,10 @@ def archscout(lab, *arguments):
 
 
 def test_two_workers_outlive_a_death_and_a_killed_launcher(lab, monkeypatch):
+    """Its budget is above the six architectures that there are, as in microsoft/nni#5139."""
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "97,98")  # No machine has these, so the workers use their cores.
     options = [f"--set={name}={json.dumps(value)}" for name, value in SETTINGS.items()]
-    options += ["--space=macro", "--width=8", "--evaluator=stand-alone", "--trials=4", "--workers=2", "--until=search"]
+    options += ["--space=macro", "--width=8", "--evaluator=stand-alone", "--trials=50", "--workers=2", "--until=search"]
     search = archscout(lab, "search", "demo-images", *options, "--out", lab.run)
 
     def both_at_work():
@@ -64,12 +69,29 @@ def test_two_workers_outlive_a_death_and_a_killed_launcher(lab, monkeypatch):
     assert lab.processes() == []
     rounds, result = run.entries("round"), json.loads(out)
     assert rounds[: len(before)] == before
-    assert sorted(entry["round"] for entry in rounds) == [1, 2, 3, 4]
+    assert sorted(entry["round"] for entry in rounds) == [1, 2, 3, 4, 5, 6]
+    assert result["ended_by"] == "space"
     (failure,) = (entry["failure"] for entry in rounds if entry["failure"])
     assert "SIGKILL" in failure
     assert [entry["stage"] for entry in run.entries("trained")] == ["shortlist", "shortlist", "grid"]
     assert result["validation_accuracy"] == min(run.entries("trained"), key=lambda entry: entry["loss"])["accuracy"]
     assert not list(lab.folder.glob("nni-experiments/_latest/archscout/*/*"))  # no job, request or answer
+
+
+def test_a_result_counts_once_and_news_of_an_unknown_job_is_ignored(tmp_path):
+    """As in microsoft/nni#5015. A trial that ends with no result fails its candidate."""
+    trials, heard = {}, []
+    manager = SimpleNamespace(trials=list, trial_for=trials.get, last_words=lambda _: None)
+    mailbox = Mailbox(tmp_path / "experiment" / "archscout")
+    dispatch = Dispatch(keyword_run(tmp_path / "run"), mailbox, manager, remote=False)
+    for _ in range(2):
+        dispatch.add(Errand("hand", "round", {}, {}, lambda facts, _: heard.append(facts), heard.append))
+    trials[1] = Trial("first", "FAILED", {"job": 1}, None)
+    save_arrays(mailbox.job(2).result_path, {"device": "CPU", "facts": {"score": 0.5}}, {})
+    for number in 99, None, 2, 2, 1, 1:
+        dispatch.trial_ended(number)
+    assert heard == [{"score": 0.5}, "Its trial was killed, perhaps as memory ran out."]
+    assert dispatch.out == mailbox.jobs() == []
 
 
 def test_a_training_that_kills_the_only_worker_fails_alone(tmp_path, monkeypatch):

@@ -84,8 +84,8 @@ def _follow(journal: Journal, manager: Manager, mailbox: Mailbox, display: Displ
             raise SearchError(f"{' '.join(state['errors'])} NNI's logs are in {mailbox.folder.with_name('log')}")
         if state["status"] in ("DONE", "STOPPING", "STOPPED"):
             return
-        if reports := next((reports for job in mailbox.jobs() if (reports := job.reports)), None):
-            display.show_training(Progress(**reports[-1]))
+        if latest := [report for job in mailbox.jobs() for report in job.reports[-1:]]:
+            display.show_training(Progress(**latest[0]))
         time.sleep(_POLL_SECONDS)
 
 

@@ -25,7 +25,8 @@ def round_as_json(plan: Round) -> dict[str, Any]:
 
 
 def round_from_json(content: dict[str, Any]) -> Round:
-    return Round(**content | {name: np.array(content[name], np.int32) for name in _ARCHITECTURES})
+    arrays: dict[str, Any] = {name: np.array(content[name], np.int32) for name in _ARCHITECTURES}
+    return Round(**content | arrays)
 
 
 def played(outcome: Outcome) -> Done:

@@ -137,7 +137,7 @@ class Selection:
 
     def _carry_out(self, tasks: Iterator[Task]) -> list[str]:
         """Each task is drawn only when a trainer is free, so it knows all that has ended. Gives any failures."""
-        failures = []
+        failures: list[str] = []
         while True:
             while len(self._out) < self._trainers.at_once and (task := next(tasks, None)):
                 self._out.append(task)

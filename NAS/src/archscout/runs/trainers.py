@@ -58,9 +58,12 @@ class Result:
 
     @classmethod
     def from_stored(cls, facts: dict[str, Any], arrays: dict[str, Any]) -> "Result":
-        logits, scores, network = arrays.pop("logits", None), facts.get("scores"), facts.get("network")
-        parts = {"scores": scores and Scores(**scores), "network": network and network_from_stored(network, arrays)}
-        return cls(**facts | parts, logits=logits)
+        parts = facts | {"logits": arrays.pop("logits", None)}
+        if facts.get("scores"):
+            parts["scores"] = Scores(**facts["scores"])
+        if facts.get("network"):
+            parts["network"] = network_from_stored(facts["network"], arrays)
+        return cls(**parts)
 
 
 class Trainers(ABC):
