@@ -93,6 +93,14 @@ def make_parser() -> argparse.ArgumentParser:
     for own in paths, shares:
         own.add_argument("--keep", type=Path, metavar="FOLDER", help="where to keep the files and the run folders")
 
+    kills = benchmark("kills", "runs that are killed at random moments and resumed, against unbroken ones")
+    kills.add_argument("--kills", type=int, default=50)
+    kills.add_argument("--seed", type=int, default=0, help="of the moments")
+    benchmark("endurance", "memory and disk over many tiny trials").add_argument("--trials", type=int, default=1000)
+    workers = benchmark("workers", "two one-core workers against one")
+    workers.add_argument("--time", default="100s", help="for each search")
+    workers.add_argument("--keep", type=Path, metavar="FOLDER", help="where to keep the runs")
+
     tables = benchmark("strategies", "the strategies on four tables, against Optuna's TPE and random search")
     tables.add_argument("--seeds", type=int, default=100, help="searches for each strategy and table")
     tables.add_argument("--parts", type=comma_separated, help="some of tpe,noisy,random,speed")
