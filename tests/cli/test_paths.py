@@ -12,6 +12,7 @@ from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data
 from archscout.runs.settings_file import read_settings_file
 from archscout.spaces.architectures import listed_architectures, read_architecture
+from made_up_tables import write_macro
 from models.bare_model import write_bare_model
 
 NAME = "a b'c\"d $HOME %s 100% [red]x[1] (y) {z} *?#;&, 数据 é"
@@ -56,6 +57,28 @@ def test_class_folders_and_their_images(folder):
         for number in range(6):
             Image.fromarray(rng.integers(256, size=(4, 4), dtype=np.uint8)).save(f"{NAME}/{label}/{number}{NAME}.png")
     assert load_search_data(Source(NAME)).label_names == (NAME, "plain")
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")  # The title is the file's name, and the font has no Chinese.
+def test_strategies_are_compared_on_a_table_and_plotted(folder, capsys, monkeypatch):
+    monkeypatch.setattr("archscout.runs.comparing.usable_cores", lambda: 1)  # More would start processes.
+    (folder / NAME).mkdir()
+    write_macro(folder / NAME / f"{NAME}.json")
+    main(
+        ["compare", NAME, "--strategies", "random", "--trials", "27", "--seeds", "2", "--plot", f"{NAME}.svg", "--json"]
+    )
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["random"]["regret"] == 0
+    assert f"Plot: {NAME}.svg" in printed.err
+    assert "<svg" in (folder / f"{NAME}.svg").read_text()
+
+
+@pytest.mark.parametrize("command", ["predict", "show", "compare", "search"])
+@pytest.mark.parametrize("path", ["~no-such-user/a", "x" * 300], ids=["unknown user", "too long"])
+def test_a_path_that_cannot_be_looked_up_is_not_there(folder, capsys, command, path):
+    with pytest.raises(SystemExit, match="2"):
+        main([command, path])
+    assert "There is no " in capsys.readouterr().err
 
 
 def test_a_message_gives_a_path_as_it_is(folder, capsys):

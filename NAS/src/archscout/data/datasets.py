@@ -1,6 +1,5 @@
 """From what the user typed, a set's name or a path, to labelled examples in splits."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -8,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from archscout.data import own_data
-from archscout.data.downloads import cache_folder, private_folder
+from archscout.data.cache import cache_folder, private_folder
 from archscout.data.examples import Examples
 from archscout.data.fingerprint import file_digest, file_digests, fingerprint, remembered
 from archscout.data.images.arrays import listed_files
@@ -18,6 +17,7 @@ from archscout.data.images.preprocessing import Preprocessing
 from archscout.data.images.sizing import ImageRequest, Survey, survey
 from archscout.data.images.stored import StoredImages
 from archscout.data.named import NAMED_SETS, NamedSet, named_set
+from archscout.data.paths import exists, expanded
 from archscout.data.readers import Chunk, Columns, files_of, read_labelled, save_table
 from archscout.data.readers.folders import Kind
 from archscout.data.readers.formats import check_kind, kind_of, other_kind_error
@@ -254,9 +254,8 @@ def _paths_of(source: Source) -> dict[str, Path]:
 
 
 def _path(typed: str, option: str | None = None) -> Path:
-    # Unlike Path's methods, these raise nothing for an unknown ~user, an overlong name or a closed folder.
-    if os.path.exists(path := os.path.expanduser(typed)):  # noqa: PTH110, PTH111
-        return Path(path)
+    if exists(typed):
+        return expanded(typed)
     if option:
         raise UserError(f"{option} names {typed!r}, but there is no such file or folder. Check the path.")
     raise UserError(

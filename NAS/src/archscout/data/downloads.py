@@ -2,14 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from archscout.console import console
-from archscout.data.cache import sole_writer, writing_in
+from archscout.data.cache import cache_folder, data_folder, sole_writer, writing_in
 from archscout.data.limits import MOST_DOWNLOAD_BYTES
+from archscout.data.paths import is_file
 from archscout.data.progress import byte_progress
 from archscout.errors import UserError
 from archscout.files import replacing
@@ -33,27 +32,6 @@ class Download:
         return f"{folder_address.rstrip('/')}/{Path(self.path).name}"
 
 
-def data_folder() -> Path | None:
-    """The user's own copies, which are only ever read."""
-    return _folder_named_by("ARCHSCOUT_DATA")
-
-
-def cache_folder() -> Path:
-    if folder := _folder_named_by("ARCHSCOUT_CACHE"):
-        return folder
-    import pooch
-
-    return Path(pooch.os_cache("archscout"))
-
-
-@contextmanager
-def private_folder(name: str) -> Iterator[Path]:
-    """A folder in the cache that only this user can open, to write their data in."""
-    folder = cache_folder() / name
-    with writing_in(folder, 0o700):
-        yield folder
-
-
 def locate(download: Download, *alternatives: str, stand_in: str | None = None) -> Path:
     """The file, or one of the `alternatives` that hold the same in another container; downloaded if none is here.
 
@@ -63,13 +41,7 @@ def locate(download: Download, *alternatives: str, stand_in: str | None = None) 
     candidates = [cache_folder() / name for name in names]
     if folder := data_folder():
         candidates = [folder / name for name in [*names, stand_in] if name] + candidates
-    # Unlike Path.is_file, this passes over a folder that may not be read.
-    return next(filter(os.path.isfile, candidates), None) or _retrieve(download)
-
-
-def _folder_named_by(variable: str) -> Path | None:
-    value = os.environ.get(variable)
-    return Path(value).expanduser().absolute() if value else None
+    return next(filter(is_file, candidates), None) or _retrieve(download)
 
 
 class _WrongFileError(Exception):

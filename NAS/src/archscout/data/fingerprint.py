@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from archscout.data.downloads import cache_folder
+from archscout.data.cache import cache_folder, private_folder
 from archscout.errors import UserError
 from archscout.files import read_json, write_json
 
@@ -45,11 +45,11 @@ def file_digests(paths: Sequence[Path]) -> list[str]:
 def remembered(folder: str, key: str, work_out: Callable[[], Any]) -> Any:
     """A result that JSON can hold, kept in that folder of the cache."""
     record = cache_folder() / folder / f"{key}.v2.json"
-    with suppress(OSError, ValueError, KeyError, TypeError, UserError):  # Only time is lost.
+    with suppress(OSError, ValueError, KeyError, TypeError):  # Only time is lost.
         if known := read_json(record):
             return known["result"]
     result = work_out()
-    with suppress(OSError):
+    with suppress(UserError), private_folder(folder):
         write_json(record, {"result": result})
     return result
 

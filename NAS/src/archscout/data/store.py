@@ -5,7 +5,6 @@ lies, its label and its split. It is written last, so a store that has it is who
 """
 
 import json
-import zipfile
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -17,8 +16,7 @@ from typing import BinaryIO, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.cache import sole_writer
-from archscout.data.downloads import cache_folder, private_folder
+from archscout.data.cache import MISSING_OR_DAMAGED, cache_folder, private_folder, sole_writer
 from archscout.data.examples import Examples, Item
 from archscout.data.images.preprocessing import Preprocessing
 from archscout.data.images.stored import ImageWriter, StoredImages
@@ -30,7 +28,6 @@ from archscout.files import replacing
 VERSION = 1
 
 _FOLDER = "datasets"
-_MISSING_OR_DAMAGED = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
 _CHUNK_BYTES = 1 << 20
 _STRING_OVERHEAD_BYTES = 64
 
@@ -96,10 +93,10 @@ def open_store(key: str, fill: Callable[[Writer], Layout], preprocessing: Prepro
     """`fill` is called only if the cache lacks a whole copy. Texts have no `preprocessing`."""
     items = cache_folder() / _FOLDER / f"{key}.{'pixels' if preprocessing else 'txt'}"
     index = items.with_suffix(".npz")
-    with suppress(*_MISSING_OR_DAMAGED):
+    with suppress(*MISSING_OR_DAMAGED):
         return _read(key, items, index, preprocessing)
     with private_folder(_FOLDER), sole_writer(index):
-        with suppress(*_MISSING_OR_DAMAGED):  # Another process may have made it meanwhile.
+        with suppress(*MISSING_OR_DAMAGED):  # Another process may have made it meanwhile.
             return _read(key, items, index, preprocessing)
         _write(items, index, fill, preprocessing)
     return _read(key, items, index, preprocessing)

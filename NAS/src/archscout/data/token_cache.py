@@ -1,7 +1,6 @@
 """Texts tokenised once, in a folder of the cache that later runs and other processes map into memory."""
 
 import json
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from archscout.data.downloads import private_folder
+from archscout.data.cache import MISSING_OR_DAMAGED, private_folder
 from archscout.data.examples import Examples
 from archscout.data.fingerprint import fingerprint
 from archscout.data.progress import byte_progress
@@ -19,7 +18,7 @@ from archscout.data.tokeniser import Tokeniser
 from archscout.data.vocabulary import Vocabulary
 from archscout.files import replacing
 
-# Raise this when the layout changes, or any rule that decides the ids, the table or the language.
+# Raise this when the layout changes, or any rule that decides the ids or the table.
 _VERSION = 1
 _TOKENS, _ARRAYS = "tokens.bin", "arrays.npz"
 
@@ -78,7 +77,7 @@ def read_tokens(folder: Path) -> Tokenised | None:
     """None if the entry is missing or damaged."""
     try:
         return _read(folder)
-    except (FileNotFoundError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    except MISSING_OR_DAMAGED:
         return None
 
 

@@ -1,19 +1,17 @@
 """Pretrained vectors: what a name means, and where its files are."""
 
 import difflib
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from archscout.data.downloads import Download, locate
-from archscout.data.fingerprint import file_digest
+from archscout.data.fingerprint import file_digest, fingerprint, remembered
 from archscout.data.hub import ModelFiles, model_from_hub, model_in_folder
 from archscout.data.language import is_english
-from archscout.data.token_cache import cache_entry
+from archscout.data.paths import exists, expanded, is_folder
 from archscout.errors import UserError
-from archscout.files import read_json, write_json
 
 if TYPE_CHECKING:
     from archscout.data.datasets import SearchData
@@ -29,6 +27,7 @@ GLOVE = Download(
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _FILE_ENDINGS = (".txt", ".vec", ".gz", ".zip", ".bin", ".json", ".safetensors")
 _LANGUAGE_SAMPLE_CHARACTERS = 300_000
+_LANGUAGE_RULES_VERSION = 1  # Raise it when `is_english` changes.
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def is_vector_path(name: str, base_folder: Path = Path()) -> bool:
     if name.lower() in VECTOR_NAMES:
         return False
     could_be_on_hub = _HUB_NAME.fullmatch(name) and not name.lower().endswith(_FILE_ENDINGS)
-    return not could_be_on_hub or os.path.exists(base_folder / name)  # noqa: PTH110  Path.exists fails on long names.
+    return not could_be_on_hub or exists(base_folder / name)
 
 
 def check_vectors(name: str | None) -> None:
@@ -59,10 +58,9 @@ def check_vectors(name: str | None) -> None:
     if name is None or name.lower() in VECTOR_NAMES:
         return
     if is_vector_path(name):
-        path = os.path.expanduser(name)  # noqa: PTH111  Path.expanduser fails on an unknown user.
-        if os.path.isdir(path):  # noqa: PTH112
-            model_in_folder(Path(path))
-        wrong = not os.path.exists(path)  # noqa: PTH110
+        if is_folder(name):
+            model_in_folder(expanded(name))
+        wrong = not exists(name)
     else:
         wrong = bool(difflib.get_close_matches(name.lower(), VECTOR_NAMES, cutoff=0.75))
     if wrong:
@@ -88,7 +86,7 @@ def locate_vectors(data: "SearchData", name: str | None) -> Vectors:
             return Vectors(model, model_from_hub(model), (f"{note} Choose others with --vectors.",))
     if not is_vector_path(name):
         return Vectors(name, model_from_hub(name))
-    path = Path(name).expanduser().absolute()
+    path = expanded(name).absolute()
     return Vectors(str(path), model_in_folder(path) if path.is_dir() else path)
 
 
@@ -104,8 +102,8 @@ def _published_glove(extract: str | None) -> Vectors:
 
 def _is_english(data: "SearchData") -> bool:
     """Remembered, because drawing even a small sample reads through all the texts."""
-    with cache_entry("language", data.key) as folder:
-        if (known := read_json(folder / "language.json")) is None:
-            known = {"english": is_english(data.train.sample(_LANGUAGE_SAMPLE_CHARACTERS).items())}
-            write_json(folder / "language.json", known)
-    return known["english"]
+    return remembered(
+        "languages",
+        fingerprint(_LANGUAGE_RULES_VERSION, data.key),
+        lambda: is_english(data.train.sample(_LANGUAGE_SAMPLE_CHARACTERS).items()),
+    )

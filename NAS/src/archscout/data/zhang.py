@@ -1,13 +1,14 @@
 """The eight CSV sets of Zhang, Zhao and LeCun (2015): a class counted from 1, then text fields, with no header."""
 
 import csv
-import os
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from archscout.data.downloads import Download, data_folder, locate
+from archscout.data.cache import data_folder
+from archscout.data.downloads import Download, locate
+from archscout.data.paths import is_file
 from archscout.data.textfile import TextFile
 from archscout.errors import UserError
 
@@ -58,7 +59,7 @@ class CsvSet:
         if (folder := data_folder()) is None:
             return None
         samples = (folder / self.folder / name for name in (f"{part}_sample.csv", "sample.csv"))
-        return next(filter(os.path.isfile, samples), None)
+        return next(filter(is_file, samples), None)
 
 
 _POLARITIES = ("negative", "positive")

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from archscout.cores import usable_cores
 from archscout.data.examples import Item
+from archscout.data.paths import expanded
 from archscout.data.readers import Columns
 from archscout.errors import UserError
 from archscout.models.evaluation import evaluate_model
@@ -54,7 +55,7 @@ class Classifier:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Classifier":
         """Load a model folder, or the model of a run folder."""
-        return cls(find_model(Path(path).expanduser()))
+        return cls(find_model(expanded(path)))
 
     def predict(self, inputs: Any) -> list[Prediction]:
         """The label and the probabilities of each text or image, in order. Give one, or many."""

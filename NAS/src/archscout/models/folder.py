@@ -10,6 +10,7 @@ from archscout.data.documents import parse_json, read_at_most
 from archscout.data.images.pixels import WHITE_16_BIT
 from archscout.data.images.preprocessing import Preprocessing, Standardisation
 from archscout.data.limits import LARGEST_SIDE, MOST_DESCRIPTION_BYTES, LimitError
+from archscout.data.paths import exists
 from archscout.data.readers import Columns
 from archscout.errors import UserError
 
@@ -87,7 +88,7 @@ def folder_bytes(folder: Path) -> int:
 
 def find_model(path: Path) -> Path:
     """The model folder that `path` is, or that the run folder at `path` holds."""
-    if not path.exists():
+    if not exists(path):
         raise UserError(f"There is no model at {path}. Give a model folder or a run folder.")
     if not path.is_dir():
         raise UserError(f"{path} is a file. Give a model folder, which holds {DESCRIPTION_FILE}, or a run folder.")

@@ -1,12 +1,12 @@
 """Settings in a YAML file."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from archscout.data.datasets import NO_TEST, is_named
 from archscout.data.documents import parse_yaml, read_at_most
 from archscout.data.limits import MOST_SETTINGS_BYTES
+from archscout.data.paths import expanded
 from archscout.data.vectors import is_vector_path
 from archscout.errors import UserError
 from archscout.spaces.architectures import is_a_path
@@ -18,7 +18,7 @@ def read_settings_file(path: Path) -> dict[str, Any]:
 
     Paths in the file start from its folder.
     """
-    path = Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser fails on an unknown user.
+    path = expanded(path)
     try:
         content = parse_yaml(read_at_most(path, MOST_SETTINGS_BYTES)) or {}
     except (OSError, ValueError) as error:
@@ -48,8 +48,7 @@ def with_absolute_paths(settings: dict[str, Any], base: Path) -> dict[str, Any]:
         if isinstance(value, str) and "\0" in value:
             raise UserError(f"Bad {name}: a path cannot hold a zero byte.")
         if isinstance(value, str | int) and is_path[name](str(value)):
-            # Path.expanduser fails on an unknown user.
-            return str(base.absolute() / os.path.expanduser(str(value)))  # noqa: PTH111
+            return str(base.absolute() / expanded(str(value)))
         return value
 
     return {name: absolute(name, value) if name in is_path else value for name, value in settings.items()}

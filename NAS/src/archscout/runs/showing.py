@@ -1,11 +1,11 @@
 """What `archscout show` says about an architecture. Mistakes are reported before TensorFlow loads."""
 
-import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from archscout.console import load_keras_quietly
 from archscout.data.packing import Windows
+from archscout.data.paths import expanded, is_folder
 from archscout.errors import UserError
 from archscout.models.costs import Pricing
 from archscout.runs.folder import Run
@@ -81,21 +81,22 @@ def show(
 
 def stored_choices(name: str) -> dict[str, Any] | None:
     """If `name` is the folder of a run over a user's function, what is known without running that function."""
-    if is_published(name) or not os.path.isdir(os.path.expanduser(name)):  # noqa: PTH111, PTH112
+    if (origin := _origin(name)) and is_own(space := origin[0].settings.space):
+        return {"space": space, "architecture": read_architecture(name, space=space).text()}
+    return None
+
+
+def _origin(name: str) -> tuple[Run, int | None] | None:
+    """The run, if `name` is its folder or a point of its front, and that point's width."""
+    if is_published(name) or not is_folder(name):
         return None
-    run, _ = origin_of(Path(name))
-    if not (run.exists() and is_own(space := run.settings.space)):
-        return None
-    return {"space": space, "architecture": read_architecture(name, space=space).text()}
+    run, width = origin_of(expanded(name))
+    return (run, width) if run.exists() else None
 
 
 def _usual_sizes(name: str, space: str) -> _Sizes:
-    folder = os.path.expanduser(name)  # noqa: PTH111
-    # Unlike Path.is_dir, this answers no where a typed notation is too long for a file's name.
-    if not is_published(name) and os.path.isdir(folder):  # noqa: PTH112
-        run, width = origin_of(Path(folder))
-        if run.exists():
-            return _sizes_of_run(run, width, space)
+    if origin := _origin(name):
+        return _sizes_of_run(*origin, space)
     return _Sizes(NetworkSettings(), 5, (300,)) if space == "text" else _Sizes(PUBLISHED_SIZES[space], 10, (32, 32, 3))
 
 
@@ -145,7 +146,7 @@ def _image_description(architecture: Architecture, sizes: _Sizes) -> dict[str, A
 
 
 def _own_description(folder: str, space: str) -> dict[str, Any]:
-    stored, _ = origin_of(Path(folder))
+    stored, _ = origin_of(expanded(folder))
     if not stored.exists():
         raise UserError(
             f"What your function builds depends on the data, and {folder} does not say which. "

@@ -1,6 +1,5 @@
 """Architectures of any space by name, in files or as typed: the built-in ones, notations, and JSON."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from archscout.console import load_keras_quietly
 from archscout.data.documents import parse_json, read_at_most
 from archscout.data.limits import MOST_ARCHITECTURE_BYTES
+from archscout.data.paths import exists, expanded, is_file, is_folder
 from archscout.errors import UserError
 from archscout.files import write_json, write_text
 from archscout.spaces.architecture import Architecture
@@ -96,20 +96,20 @@ def is_published(name: str) -> bool:
 
 def is_a_path(name: str, base: Path) -> bool:
     """Whether it is meant for a file or a folder, there or not, when it is given in `base`."""
-    return not is_published(name) and (_exists(str(base / name)) or not _looks_like_notation(name))
+    return not is_published(name) and (exists(base / name) or not _looks_like_notation(name))
 
 
 def listed_architectures(names: str) -> list[str]:
     """Commas set architectures apart, unless they belong to a file's name or to one notation."""
-    if _exists(names):
+    if exists(names):
         return [names]
     pieces, parts = names.split(","), []
     while pieces:
         counts = range(min(len(pieces), _MOST_PIECES_OF_A_PATH), 1, -1)
-        count = next((count for count in counts if _exists(",".join(pieces[:count]).strip())), 1)
+        count = next((count for count in counts if exists(",".join(pieces[:count]).strip())), 1)
         parts.append(",".join(pieces[:count]).strip())
         del pieces[:count]
-    one_notation = _looks_like_notation(names) and not any(is_published(part) or _exists(part) for part in parts)
+    one_notation = _looks_like_notation(names) and not any(is_published(part) or exists(part) for part in parts)
     return [names] if one_notation else parts
 
 
@@ -132,21 +132,17 @@ def _looks_like_notation(name: str) -> bool:
     return bool(apparent_space(name) or re.fullmatch(r"\{.*|[-\d\s,;\[\]]+", name, re.DOTALL))
 
 
-def _exists(path: str) -> bool:
-    """Unlike Path's methods, this answers no where a typed notation is too long for a file's name."""
-    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
-
-
 def _locate(name: str) -> tuple[Path, str | None] | None:
-    path = os.path.expanduser(name)  # noqa: PTH111
-    if os.path.isdir(path):  # noqa: PTH112
-        if not Path(path, "architecture.json").exists():
-            raise UserError(f"{path} has no architecture.json. A search writes one once it has scored a round.")
-        return Path(path, "architecture.json"), None
-    if _exists(path):
-        return Path(path), None
-    file, _, variable = path.rpartition(":")
-    return (Path(file), variable) if os.path.isfile(file) else None  # noqa: PTH113
+    if is_folder(name):
+        if not (stored := expanded(name) / "architecture.json").exists():
+            raise UserError(
+                f"{stored.parent} has no architecture.json. A search writes one once it has scored a round."
+            )
+        return stored, None
+    if exists(name):
+        return expanded(name), None
+    file, _, variable = name.rpartition(":")
+    return (expanded(file), variable) if is_file(file) else None
 
 
 def _contents(path: Path) -> str:

@@ -14,6 +14,7 @@ from archscout.data.images.arrays import IMAGE_LIST, checked_images, labels_of
 from archscout.data.images.decoding import Decoder
 from archscout.data.images.pixels import UnreadableImageError, is_path, is_pillow, values_of
 from archscout.data.limits import LARGEST_SIDE
+from archscout.data.paths import expanded, is_file
 from archscout.data.readers.folders import is_of_kind
 from archscout.errors import UserError
 from archscout.files import scratch_beside
@@ -78,7 +79,7 @@ def _is_array(value: object) -> bool:
 
 def _is_image(value: Any) -> bool:
     if is_path(value):
-        return is_of_kind(Path(value), "images") and (not isinstance(value, str) or os.path.isfile(value))  # noqa: PTH113
+        return is_of_kind(Path(value), "images") and (not isinstance(value, str) or is_file(value))
     return is_pillow(value) or (_is_array(value) and value.ndim > 1)
 
 
@@ -103,6 +104,6 @@ def _kept_of(image: Any) -> bytes | NDArray[Any]:
     """Of a file only the path, so that it is decoded as those of a folder are."""
     if not is_path(image):
         return values_of(image, LARGEST_SIDE)
-    if not os.path.isfile(path := os.path.expanduser(image)):  # noqa: PTH111, PTH113
+    if not is_file(image):
         raise UnreadableImageError(image, "there is no such file")
-    return os.fsencode(Path(path).absolute())
+    return os.fsencode(expanded(image).absolute())

@@ -5,8 +5,9 @@ from contextlib import closing
 from os import PathLike
 from pathlib import Path
 
-from archscout.data.downloads import data_folder
+from archscout.data.cache import data_folder
 from archscout.data.limits import MOST_TABLE_BYTES
+from archscout.data.paths import expanded, is_file, is_folder
 from archscout.data.textfile import TextFile
 from archscout.errors import UserError, listed
 from archscout.evaluators.tables.macro import read_macro
@@ -65,10 +66,10 @@ def _read(path: Path, task: Task) -> Table:
 
 
 def _locate(table: str | PathLike[str]) -> Path:
-    path = Path(table).expanduser()
-    if path.is_file():
+    path = expanded(table)
+    if is_file(table):
         return path
-    if path.is_dir():
+    if is_folder(table):
         files = sorted(file.name for file in path.iterdir() if _TABLE_FILE.fullmatch(file.name))
         # The other files of NAS-Bench-101 list cells, without accuracies.
         files = [name for name in files if name.endswith(".tfrecord")] or files

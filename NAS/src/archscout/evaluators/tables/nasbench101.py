@@ -16,8 +16,7 @@ import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
 from archscout.console import console, load_keras_quietly
-from archscout.data.cache import writing_in
-from archscout.data.downloads import cache_folder
+from archscout.data.cache import cache_folder, writing_in
 from archscout.data.fingerprint import file_digest, fingerprint
 from archscout.errors import UserError
 from archscout.evaluators.tables.table import Benchmark, Table, Task, check_dataset, choose

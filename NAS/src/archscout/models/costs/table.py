@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from archscout.data.downloads import cache_folder
+from archscout.data.cache import cache_folder
 from archscout.data.fingerprint import fingerprint
 from archscout.models.costs.timing import Probe, time_probes
 from archscout.models.runtime import RUNTIME_VERSION
