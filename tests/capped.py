@@ -3,6 +3,7 @@
 The processes are forks of one that has done the imports, which would otherwise take most of the time.
 """
 
+import gc
 import json
 import os
 import resource
@@ -14,6 +15,7 @@ from pathlib import Path
 
 MEMORY_BYTES = 2 << 30
 CPU_SECONDS = 20
+_MODULES = "cli.main", "api", "serving", "runs.opening", "runs.showing", "models.file_prediction"
 # Each thread reserves address space, so the cap would otherwise depend on the number of cores.
 _THREAD_COUNTS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS", "MALLOC_ARENA_MAX"
 
@@ -40,13 +42,19 @@ def _run(folder, arguments, file_bytes):
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
     os.chdir(folder)
     os.environ["ARCHSCOUT_CACHE"] = str(Path(folder, "cache"))
-    import_module("archscout.cli.main").main(arguments)
+    try:
+        import_module("archscout.cli.main").main(arguments)
+    except SystemExit as end:  # Taking the interpreter apart would cost more than most commands.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(end.code)
 
 
 def _serve():
     sys.modules.update(dict.fromkeys(("tensorflow", "keras", "jax")))
-    for module in "archscout.cli.main", "archscout.api", "archscout.runs.opening", "archscout.runs.showing":
-        import_module(module)
+    for module in _MODULES:
+        import_module(f"archscout.{module}")
+    gc.freeze()  # A collection in a fork would copy every page.
     for line in sys.stdin:
         reading, writing = os.pipe()
         if (child := os.fork()) == 0:

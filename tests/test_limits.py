@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from archscout.data import limits
 from archscout.spaces.settings import MOST_LAYERS
@@ -54,7 +55,8 @@ def repeating_parquet(path):
     import pyarrow.parquet as pq
 
     repeated = pa.DictionaryArray.from_arrays(np.zeros(10_000, np.int32), ["word " * 20_000])
-    pq.write_table(pa.table({"text": repeated, "label": np.arange(10_000) % 2}), path, store_schema=False)
+    columns = {"text": ["some words"] * 10_000, "label": np.arange(10_000) % 2, "more": repeated}
+    pq.write_table(pa.table(columns), path, store_schema=False)
 
 
 def far_corner(path):
@@ -71,6 +73,12 @@ def png_header(side):
 
     header = chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 6, 0, 0, 0))
     return lambda path: path.write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT" + zlib.compress(b"\0")))
+
+
+def jpeg_header(side):
+    Image.new("L", (1, 1)).save(file := io.BytesIO(), "JPEG")
+    before, frame, after = file.getvalue().partition(b"\xff\xc0\x00\x0b\x08")  # The height and the width follow.
+    return lambda path: path.write_bytes(before + frame + struct.pack(">HH", side, side) + after[4:])
 
 
 def claiming_npz(path):
@@ -152,7 +160,11 @@ LIMITS = {
     ),
     "A JSON array": ([limits.MOST_JSON_ARRAY_CHARACTERS], predict("a.json", sparse("[\n"), "500,000,000 characters")),
     "A spreadsheet": ([100_000_000], search("a.xlsx", far_corner, "max 100000000")),
-    "One image": (
+    "A JPEG file": (
+        [limits.MOST_JPEG_PIXELS],
+        ({"a/x/1.jpg": jpeg_header(15_812), "a/y/1.jpg": jpeg_header(15_812)}, ["search", "a"], "250,000,000 pixels"),
+    ),
+    "Any other image file": (
         [limits.MOST_IMAGE_PIXELS],
         ({"a/x/1.png": png_header(13_350), "a/y/1.png": png_header(13_350)}, ["search", "a"], PIXELS),
         ({"a/x/1.png": png_header(10**6), "a/y/1.png": png_header(10**6)}, ["search", "a"], PIXELS),
@@ -161,7 +173,7 @@ LIMITS = {
     "An `.npz` file": ([], ({"a.npz": claiming_npz}, ["search", "a.npz"], "does not fit in memory")),
     "A compressed file": (
         [limits.FREELY_UNPACKED_BYTES, limits.MOST_PACKING_RATIO],
-        search("a.csv.gz", lambda path: path.write_bytes(gzip.compress(bytes(1 << 24)) * 40), PACKED),
+        search("a.csv.gz", lambda path: path.write_bytes(gzip.compress(bytes(1 << 20)) * 500), PACKED),
         search("a.parquet", repeating_parquet, PACKED),
         search("a.xlsx", claiming_zip("xl/worksheets/sheet1.xml"), PACKED),
         ({"a.npz": claiming_zip("x.npy")}, ["search", "a.npz"], PACKED),
@@ -172,7 +184,7 @@ LIMITS = {
     "Layers": (
         [MOST_LAYERS],
         ({}, ["search", "demo", "--layers", "129"], "equal to 128"),
-        show("0 " * 1_000_000, "limit is 128"),
+        show("0 " * 200_000, "limit is 128"),
         show('{"format_version": 1, "space": "text", "layers": 1000000000, "window": 5}', "128 layers"),
     ),
     "Nesting": (

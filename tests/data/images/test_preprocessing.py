@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from archscout.data.images.preprocessing import Preprocessing, Standardisation, as_images
 from archscout.errors import UserError
@@ -93,6 +93,17 @@ def test_a_large_jpeg_is_decoded_small_and_looks_the_same():
     prepare = Preprocessing(24, 32, 3)
     assert prepare.decode(file).shape == (275, 400, 3)
     assert distance(prepare(file), prepare(Image.open(io.BytesIO(file)))) <= 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_photo_of_200_million_pixels_is_read_upright_and_without_a_warning():
+    photo, turned = Image.new("L", (16_320, 12_240)), Image.Exif()
+    photo.paste(255, (0, 0, 8160, 12_240))
+    turned[ExifTags.Base.Orientation] = 6
+    prepare = Preprocessing(8, 6, 1)
+    decoded = prepare.decode(saved(photo, "JPEG", exif=turned))
+    assert decoded.shape == (2040, 1530, 1)
+    assert prepare.fit(decoded)[[0, -1], 0, 0].tolist() == [255, 0]
 
 
 @pytest.mark.parametrize(

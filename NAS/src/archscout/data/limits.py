@@ -8,6 +8,7 @@ MOST_CLASSES = 10_000
 MOST_LABELS = 100_000  # in a file to evaluate on, which may hold labels that the model lacks
 MOST_JSON_ARRAY_CHARACTERS = 500_000_000  # an array is read whole
 MOST_IMAGE_PIXELS = 178_000_000  # just below the number at which Pillow refuses
+MOST_JPEG_PIXELS = 250_000_000  # decoded at a reduced size. Phones take 200 million.
 LARGEST_SIDE = 512  # of the images that a network takes
 MOST_VECTOR_WIDTH = 8_192
 

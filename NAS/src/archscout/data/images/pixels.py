@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.limits import MOST_IMAGE_PIXELS
+from archscout.data.limits import MOST_IMAGE_PIXELS, MOST_JPEG_PIXELS
+from archscout.data.paths import expanded
 from archscout.data.readers.folders import UNSUPPORTED_IMAGE_SUFFIX
 from archscout.errors import UserError
 
@@ -23,11 +24,11 @@ WHITE_16_BIT = 65_535
 CHANNEL_COUNTS = (1, 2, 3, 4)  # grey or RGB, each with or without alpha
 
 # Named, because Pillow would also hand a file to an outside program, such as Ghostscript.
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000", "TGA")
+_OTHER_FORMATS = ("PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000", "TGA")
 _FLOATS_AT_A_TIME = 1 << 22
 # Resampling overshoots 0-1 and 0-255 a little.
 _OVERSHOOT = 0.25
-_TOO_LARGE = f"it has more than the limit of {MOST_IMAGE_PIXELS:,} pixels, so scale it down"
+_TOO_LARGE = "it has more than the limit of {:,} pixels, so scale it down"
 
 
 class UnreadableImageError(UserError):
@@ -69,14 +70,12 @@ def values_of(image: Any, side: int) -> NDArray[Any]:
 @contextmanager
 def opened(image: Any) -> Iterator["Image"]:
     """A file, or a file's bytes, with only its header read."""
-    from PIL import Image
-
-    source = io.BytesIO(image) if isinstance(image, bytes) else Path(os.path.expanduser(image))  # noqa: PTH111
+    source = io.BytesIO(image) if isinstance(image, bytes) else expanded(image)
     if isinstance(source, Path) and UNSUPPORTED_IMAGE_SUFFIX.fullmatch(source.suffix):
         raise UnreadableImageError(image, f"{source.suffix[1:].upper()} is not supported, so save it as JPEG or PNG")
-    with _explained(image), Image.open(source, formats=_FORMATS) as file:
-        if file.width * file.height > MOST_IMAGE_PIXELS:
-            raise UnreadableImageError(image, _TOO_LARGE)
+    with _explained(image), _open(source) as file:
+        if file.width * file.height > (most := MOST_JPEG_PIXELS if file.format == "JPEG" else MOST_IMAGE_PIXELS):
+            raise UnreadableImageError(image, _TOO_LARGE.format(most))
         yield file
 
 
@@ -114,6 +113,16 @@ def channels_last(values: NDArray[Any]) -> NDArray[Any]:
     raise UnreadableImageError(
         values, f"its shape is {values.shape}: give (height, width), with 1 to 4 channels before or after if it has any"
     )
+
+
+def _open(source: Path | io.BytesIO) -> "Image":
+    """`Image.open` would judge a JPEG file by its full size, at which a large one is never decoded."""
+    from PIL import Image, JpegImagePlugin
+
+    try:
+        return JpegImagePlugin.JpegImageFile(source)
+    except SyntaxError:  # Pillow's word for another format
+        return Image.open(source, formats=_OTHER_FORMATS)
 
 
 def _values_of_pillow(image: "Image") -> NDArray[Any]:
@@ -158,7 +167,7 @@ def _explained(image: object) -> Iterator[None]:
     except UnidentifiedImageError:
         raise UnreadableImageError(image, "it is empty, damaged or not an image") from None
     except Image.DecompressionBombError:
-        raise UnreadableImageError(image, _TOO_LARGE) from None
+        raise UnreadableImageError(image, _TOO_LARGE.format(MOST_IMAGE_PIXELS)) from None
     except MemoryError:
         raise UnreadableImageError(image, "it does not fit in memory, so scale it down") from None
     except UnreadableImageError as error:

@@ -8,6 +8,7 @@ from archscout.data.limits import MOST_LABEL_CHARACTERS, MOST_LABELS
 from archscout.data.readers.table import ListCell
 from archscout.errors import UserError, listed
 
+_SEPARATOR = re.compile("[|,;\n]")
 _QUOTED_LIST = re.compile(r"""[\[({]\s*(['"]).*?\1\s*,\s*['"].*[\])}]""")
 
 
@@ -28,7 +29,6 @@ def label_of(cell: str, path: Path | str) -> str:
 
 
 def check_labels(labels: set[str], known: Iterable[str], path: Path) -> None:
-    """Refuse lists that were typed into one cell. A label such as "Food, drink" passes: its parts are not labels."""
     if len(labels) > MOST_LABELS:
         raise UserError(f"{path} has more than {MOST_LABELS:,} different labels. Name the right column with --label.")
     if len(longest := max(labels, key=len, default="")) > MOST_LABEL_CHARACTERS:
@@ -36,6 +36,12 @@ def check_labels(labels: set[str], known: Iterable[str], path: Path) -> None:
             f"{path} has a label of more than {MOST_LABEL_CHARACTERS:,} characters: {listed([longest])}. "
             "Name the right column with --label."
         )
+    if _SEPARATOR.search("".join(labels)):  # Seldom, and the closer look is slow with many labels.
+        _refuse_typed_lists(labels, known, path)
+
+
+def _refuse_typed_lists(labels: set[str], known: Iterable[str], path: Path) -> None:
+    """Lists that were typed into one cell. A label such as "Food, drink" passes: its parts are not labels."""
     parts_of = {label: _parts(label) for label in sorted(labels.union(known))}
     singles = {parts[0] for parts in parts_of.values() if len(parts) == 1}
     # The levels of a hierarchy keep their places, so a part that moves is a label too.
@@ -47,5 +53,5 @@ def check_labels(labels: set[str], known: Iterable[str], path: Path) -> None:
 
 
 def _parts(label: str) -> list[str]:
-    parts = (part.strip(" []'\"") for part in re.split("[|,;\n]", label))
+    parts = (part.strip(" []'\"") for part in _SEPARATOR.split(label))
     return list(dict.fromkeys(filter(None, parts)))
