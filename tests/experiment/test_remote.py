@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,9 @@ RETRAIN = {"shortlist": 1, "random": 0, "passes": 2, "joint": 1, "refit": False}
 
 def test_a_search_uses_two_machines_and_outlives_one(lab, tmp_path, monkeypatch):
     (cache := Path(os.environ["ARCHSCOUT_CACHE"])).mkdir(exist_ok=True)
-    with remote_machines(tmp_path, 2, hidden=[lab.folder, cache]) as (address, machines, service):
+    with ExitStack() as stack:
+        address, machines, service = stack.enter_context(remote_machines(tmp_path, 2, hidden=[lab.folder, cache]))
+        stack.callback(lab.kill_all)  # First, or after a failure the manager would look for the machines elsewhere.
         monkeypatch.setenv("ARCHSCOUT_NNI_LISTEN", address)
         top = {"trialConcurrency": 2, "nniManagerIp": address, "trainingService": service}
         lab.create(top=top, images=True, small=SMALL, retrain=RETRAIN, **SEARCH)
