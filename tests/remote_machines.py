@@ -28,10 +28,11 @@ class Machine:
     def __init__(self, folder, address):
         self.home, self.address, self.name = folder, address, f"archscout-{secrets.token_hex(2)}"
 
-    def start(self, manager_address, key, hidden):
-        """The manager's end of the cable goes when the namespace does."""
+    def start(self, manager_address, key, hidden, made):
         inside = "-n", self.name
         ip("link", "add", self.name, "type", "veth", "peer", "name", "cable", "netns", self.name)
+        made.callback(ip, "link", "delete", self.name)
+        made.callback(self.die)
         ip("address", "add", manager_address, "peer", self.address, "dev", self.name)
         ip(*inside, "address", "add", self.address, "peer", manager_address, "dev", "cable")
         ip("link", "set", self.name, "up")
@@ -102,8 +103,7 @@ def remote_machines(folder, count, hidden):
             except subprocess.CalledProcessError as error:
                 pytest.skip(f"needs the right to make network namespaces: {error.stderr.strip()}")
             made.callback(ip, "netns", "delete", machine.name)
-            made.callback(machine.die)
-            machine.start(manager_address, key, [*hidden, ROOT / "NAS", ROOT / "general_controller"])
+            machine.start(manager_address, key, [*hidden, ROOT / "NAS", ROOT / "general_controller"], made)
         login = {"user": "root", "sshKeyFile": str(key), "pythonPath": str(Path(sys.executable).parent)}
         service = {"platform": "remote", "machineList": [{"host": each.address, **login} for each in machines]}
         yield manager_address, machines, service

@@ -95,4 +95,5 @@ class Trial:
         return from_genes(self._settings.space, np.array(entry["genes"], np.int32), self._settings.network)
 
     def _lock(self, name: str) -> filelock.BaseFileLock:
-        return filelock.FileLock(self._run.path / "checkpoint" / f"{name}.lock")
+        (folder := self._run.path / "checkpoint").mkdir(exist_ok=True)
+        return filelock.FileLock(folder / f"{name}.lock")
