@@ -67,17 +67,28 @@ def nasnet_a(layers: int, width: int) -> nn.Module:
 NETWORKS = {"nasbench": inception, "nasnet": nasnet_a}
 
 
+def as_batches(images: Tensor, layout: torch.memory_format) -> list[Tensor]:
+    return [batch.permute(0, 3, 1, 2).contiguous(memory_format=layout) for batch in images]
+
+
+def momentum_sgd(network: nn.Module) -> torch.optim.Optimizer:
+    return torch.optim.SGD(network.parameters(), lr=0.01, momentum=0.9, weight_decay=1e-4, fused=True)
+
+
+def clip(network: nn.Module) -> None:
+    nn.utils.clip_grad_norm_(network.parameters(), 5)
+
+
 def images_per_second(network: nn.Module, images: Tensor, labels: Tensor, layout: torch.memory_format) -> float:
     """`images` and `labels` have a batch for each step."""
     network.to(memory_format=layout)
-    batches = [batch.permute(0, 3, 1, 2).contiguous(memory_format=layout) for batch in images]
-    optimizer = torch.optim.SGD(network.parameters(), lr=0.01, momentum=0.9, weight_decay=1e-4, fused=True)
+    batches, optimizer = as_batches(images, layout), momentum_sgd(network)
     for step, (batch, truth) in enumerate(zip(batches, labels, strict=True)):
         if step == UNTIMED_STEPS:
             started = time.perf_counter()
         optimizer.zero_grad()
         functional.cross_entropy(network(batch), truth).backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 5)
+        clip(network)
         optimizer.step()
     return labels[UNTIMED_STEPS:].numel() / (time.perf_counter() - started)
 
