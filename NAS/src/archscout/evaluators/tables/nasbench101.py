@@ -2,7 +2,6 @@
 
 import json
 import re
-import zipfile
 from array import array
 from binascii import a2b_base64
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
 from archscout.console import console, load_keras_quietly
-from archscout.data.cache import cache_folder, writing_in
+from archscout.data.cache import MISSING_OR_DAMAGED, cache_folder, private_folder
 from archscout.data.fingerprint import file_digest, fingerprint
 from archscout.errors import UserError
 from archscout.evaluators.tables.table import Benchmark, Table, Task, check_dataset, choose
@@ -50,12 +49,11 @@ def read_nasbench101(path: Path, task: Task) -> Table:
 
 def _cached(path: Path) -> tuple[np.ndarray, np.ndarray]:
     kept = cache_folder() / "tables" / f"{fingerprint(_CACHE_VERSION, file_digest(path))}.npz"
-    damage = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
-    with suppress(*damage), kept.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+    with suppress(*MISSING_OR_DAMAGED), kept.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         return stored["hashes"], stored["trainings"]
     console.print(f"Reading {path} into the cache.")
     hashes, trainings = _read(path)
-    with suppress(UserError), writing_in(kept.parent, 0o700), replacing(kept) as draft:  # Only time is lost.
+    with suppress(UserError), private_folder(kept.parent.name), replacing(kept) as draft:  # Only time is lost.
         np.savez(draft, hashes=hashes, trainings=trainings)
     return hashes, trainings
 
