@@ -26,11 +26,11 @@ sys.path[:0] = [str(ROOT), str(ROOT / "NAS" / "src")]
 os.environ["KERAS_BACKEND"] = "jax"
 
 from archscout import UserError
-from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data, load_test
 from archscout.data.images.augmentation import Augmentation
 from archscout.data.images.image_set import Pictures, prepare_images
-from archscout.data.packing import Windows
+from archscout.data.text.corpus import prepare_corpus
+from archscout.data.text.packing import Windows
 from archscout.evaluators.image_bench import ImageBench
 from archscout.evaluators.shared_weights import SharedWeights
 from archscout.evaluators.stand_alone import Training

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from archscout.data.corpus import fetch_vectors, prepare_corpus
 from archscout.data.datasets import Source, load_search_data
+from archscout.data.text.corpus import fetch_vectors, prepare_corpus
 from archscout.runs.settings import CorpusSettings
 from cases import ARCHSCOUT, Case
 from made_up_reviews import write_reviews

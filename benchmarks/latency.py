@@ -9,9 +9,9 @@ import onnx
 from scipy.stats import spearmanr
 
 from archscout.data.images.preprocessing import Preprocessing, Standardisation
-from archscout.data.packing import Windows
 from archscout.data.readers import Columns
-from archscout.data.words import WordRules
+from archscout.data.text.packing import Windows
+from archscout.data.text.words import WordRules
 from archscout.models.costs import Pricing
 from archscout.models.costs.images import ImagePricing
 from archscout.models.costs.text import TextPricing

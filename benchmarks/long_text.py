@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data
-from archscout.data.packing import Windows
+from archscout.data.text.corpus import prepare_corpus
+from archscout.data.text.packing import Windows
 from archscout.evaluators.shared_weights import SharedWeights
 from archscout.evaluators.text_bench import TextBench
 from archscout.runs.settings import CorpusSettings

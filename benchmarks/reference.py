@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from archscout.data.corpus import Corpus, EncodedTexts
+from archscout.data.text.corpus import Corpus, EncodedTexts
 from cases import Case
 from commands import printed_by
 

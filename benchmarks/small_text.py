@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import Any
 
 from archscout import UserError
-from archscout.data import sst
 from archscout.data.cache import data_folder
-from archscout.data.trees import read_trees
+from archscout.data.named import sst
+from archscout.data.named.trees import read_trees
 from cases import ARCHSCOUT, Case, with_cost
 from commands import printed_by, working_folder
 

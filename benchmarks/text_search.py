@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
-from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data
-from archscout.data.packing import Windows
+from archscout.data.text.corpus import prepare_corpus
+from archscout.data.text.packing import Windows
 from archscout.evaluators.shared_weights import SharedWeights
 from archscout.evaluators.text_bench import TextBench
 from archscout.spaces.settings import TextSpaceSettings

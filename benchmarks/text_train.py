@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import fmean
 
 from archscout import UserError
-from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data
-from archscout.data.packing import Windows
+from archscout.data.text.corpus import prepare_corpus
+from archscout.data.text.packing import Windows
 from archscout.evaluators.stand_alone import Training
 from archscout.evaluators.text_bench import TextBench
 from archscout.spaces.architectures import read_architecture

@@ -14,9 +14,9 @@ from onnx import TensorProto
 import archscout
 from archscout.cli.options import split_assignment
 from archscout.data.datasets import Source, load_search_data
-from archscout.data.images import cifar
+from archscout.data.named import cifar
+from archscout.data.text.words import WordRules
 from archscout.data.textfile import TextFile
-from archscout.data.words import WordRules
 from archscout.errors import UserError
 from archscout.evaluators.tables import load_table
 from archscout.runs.folder import Run, load_arrays

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 import archscout
 from archscout.cli.options import split_assignment
-from archscout.data.glove import look_up
+from archscout.data.named.trees import read_trees
 from archscout.data.readers import Columns, read_labelled, read_unlabelled
+from archscout.data.text.glove import look_up
 from archscout.data.textfile import TextFile
-from archscout.data.trees import read_trees
 from archscout.errors import UserError
 from archscout.runs.settings import make_settings, setting_names, with_space
 from archscout.runs.settings_file import read_settings_file

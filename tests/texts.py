@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from archscout.data.corpus import Corpus, EncodedTexts
-from archscout.data.packing import BatchShape, pack
-from archscout.data.words import WordRules
+from archscout.data.text.corpus import Corpus, EncodedTexts
+from archscout.data.text.packing import BatchShape, pack
+from archscout.data.text.words import WordRules
 
 
 def encoded(lists, labels=None):

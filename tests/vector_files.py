@@ -9,8 +9,8 @@ from tokenizers import Padding, Regex, Tokenizer, Truncation, models, normalizer
 from archscout.data.datasets import SearchData
 from archscout.data.examples import Examples
 from archscout.data.fingerprint import fingerprint
-from archscout.data.pieces import BYTE_OF
 from archscout.data.readers import Columns
+from archscout.data.text.pieces import BYTE_OF
 
 KINDS = ("WordPiece", "Unigram", "BPE", "BPE with bytes")
 WORDS = ("the", "cat", "sat", "mat", "dog", "ran", "cats", "owl", "пёс")

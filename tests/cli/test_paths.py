@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from archscout.cli.main import main
-from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data
+from archscout.data.text.corpus import prepare_corpus
 from archscout.runs.settings_file import read_settings_file
 from archscout.spaces.architectures import listed_architectures, read_architecture
 from made_up_tables import write_macro

@@ -6,9 +6,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from archscout.data import own_data
-from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data
 from archscout.data.fingerprint import remembered
+from archscout.data.text.corpus import prepare_corpus
 
 # It stops in the middle of the store's draft, until it is told to go on.
 FILLER = """

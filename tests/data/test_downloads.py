@@ -12,9 +12,10 @@ from types import SimpleNamespace
 import pytest
 from rich.console import Console
 
-from archscout.data import progress, sst, zhang
+from archscout.data import progress
 from archscout.data.datasets import Source, fetch_data, load_search_data
 from archscout.data.downloads import Download, locate
+from archscout.data.named import sst, zhang
 from archscout.errors import UserError
 from capped import capped_commands
 

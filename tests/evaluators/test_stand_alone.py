@@ -7,7 +7,7 @@ from logging.handlers import BufferingHandler
 import numpy as np
 import pytest
 
-from archscout.data.packing import Windows
+from archscout.data.text.packing import Windows
 from archscout.evaluators.stand_alone import Training
 from archscout.evaluators.text_bench import SCORING_TOKENS, TextBench
 from archscout.spaces.pyramid import read_pyramid

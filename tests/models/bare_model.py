@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from archscout.data.readers import Columns
-from archscout.data.words import WordRules
+from archscout.data.text.words import WordRules
 from archscout.models.folder import Member, TextDescription
 
 LABELS = ("bad", "good")

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from archscout.data.packing import Windows
+from archscout.data.text.packing import Windows
 from archscout.models import runtime
 from archscout.models.costs import images, text, text_probes
 from archscout.models.costs.images import ImagePricing, steps_that_take_time

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from scipy.special import softmax
 
-from archscout.data.corpus import EncodedTexts
+from archscout.data.text.corpus import EncodedTexts
 from archscout.errors import SearchError, UserError
 from archscout.models import delivery, quantise
 from archscout.models.classifier import Classifier

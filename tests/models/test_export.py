@@ -18,8 +18,8 @@ from scipy.special import softmax
 import archscout
 from archscout import SearchError, UserError
 from archscout.cli.main import main
-from archscout.data.corpus import EncodedTexts
 from archscout.data.images.preprocessing import Preprocessing
+from archscout.data.text.corpus import EncodedTexts
 from archscout.models.delivery import deliver
 from archscout.models.export import litert_weights
 from archscout.models.export.keras_file import open_keras

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from archscout.data.images.preprocessing import Preprocessing, Standardisation
-from archscout.data.packing import Windows
 from archscout.data.readers import Columns
-from archscout.data.words import WordRules
+from archscout.data.text.packing import Windows
+from archscout.data.text.words import WordRules
 from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel
 from archscout.models.parts import ImageParts, TextParts

@@ -9,7 +9,7 @@ import pytest
 
 import archscout
 from archscout.cli.main import main
-from archscout.data.tokeniser import Tokeniser
+from archscout.data.text.tokeniser import Tokeniser
 from archscout.models.folder import TOKENISER_FILE
 from archscout.runs.folder import Run, load_arrays
 from archscout.runs.modalities import search_space

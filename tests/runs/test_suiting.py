@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archscout.data.corpus import EncodedTexts
-from archscout.data.words import WordRules
+from archscout.data.text.corpus import EncodedTexts
+from archscout.data.text.words import WordRules
 from archscout.errors import UserError
 from archscout.runs.settings import make_settings, with_space
 from archscout.runs.text.suiting import suit

@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from archscout.data.packing import NO_LABEL
+from archscout.data.text.packing import NO_LABEL
 from archscout.networks.fixed import count_parameters
 from archscout.spaces.architectures import read_architecture
 from archscout.spaces.pyramid import Pyramid

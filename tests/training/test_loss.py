@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from keras import ops
 from scipy.special import log_softmax
 
-from archscout.data.packing import NO_LABEL, BatchShape, pack
+from archscout.data.text.packing import NO_LABEL, BatchShape, pack
 from archscout.training.loss import example_logits, mean_cross_entropy
 from texts import encoded
 

@@ -125,7 +125,7 @@ COUNT_COMPILATIONS = """
 import sys
 from pathlib import Path
 import numpy as np
-from archscout.data.packing import Windows
+from archscout.data.text.packing import Windows
 from archscout.evaluators.text_bench import TextBench
 from archscout.evaluators.shared_weights import SharedWeights
 from archscout.spaces.settings import TextSpaceSettings

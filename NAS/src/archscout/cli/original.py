@@ -13,7 +13,7 @@ from archscout.cli.main import app, run_command, search
 from archscout.cli.options import RunOptions, split_assignment
 from archscout.data.datasets import is_named
 from archscout.data.named import named_set
-from archscout.data.vectors import VECTOR_NAMES
+from archscout.data.text.vectors import VECTOR_NAMES
 from archscout.errors import UserError
 
 _DEMO_TIME = "2m"

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.corpus import Corpus
 from archscout.data.images.image_set import ImageSet
+from archscout.data.text.corpus import Corpus
 from archscout.spaces.space import Space
 from archscout.spaces.trained import AnyTrainedNetwork
 from archscout.training.recipe import Recipe

@@ -1,6 +1,6 @@
 """The bench of a user's own function, on images or on texts."""
 
-from archscout.data.corpus import Corpus
+from archscout.data.text.corpus import Corpus
 from archscout.evaluators.bench import Prepared, Split
 from archscout.evaluators.row_bench import Feed, RowBench
 from archscout.networks.own.network import Network

@@ -8,11 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.corpus import EncodedTexts
 from archscout.data.images.augmentation import Augmentation
 from archscout.data.images.image_set import Pictures
 from archscout.data.images.preprocessing import Standardisation
-from archscout.data.tokeniser import PADDING_ID
+from archscout.data.text.corpus import EncodedTexts
+from archscout.data.text.tokeniser import PADDING_ID
 from archscout.evaluators.bench import AUGMENTATION_STREAM, SCORING_STREAM, Bench, Logits, Split, order_of_pass
 from archscout.training.steps import RowBatch, RowTrainer
 

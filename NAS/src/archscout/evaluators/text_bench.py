@@ -10,9 +10,9 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.corpus import Corpus, EncodedTexts
 from archscout.data.examples import random_part
-from archscout.data.packing import Batch, BatchShape, Windows, join_windows, pack
+from archscout.data.text.corpus import Corpus, EncodedTexts
+from archscout.data.text.packing import Batch, BatchShape, Windows, join_windows, pack
 from archscout.evaluators.bench import SCORING_STREAM, Bench, Logits, order_of_pass
 from archscout.networks.stack import Stack, Wiring
 from archscout.networks.tables import fresh_tables, read_tables

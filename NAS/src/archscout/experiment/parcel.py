@@ -10,11 +10,11 @@ import yaml
 
 import archscout
 import general_controller
-from archscout.data.corpus import Corpus, EncodedTexts
 from archscout.data.datasets import SearchData
 from archscout.data.images.image_set import ImageSet, Pictures
 from archscout.data.images.preprocessing import Preprocessing, Standardisation
-from archscout.data.tokeniser import Tokeniser
+from archscout.data.text.corpus import Corpus, EncodedTexts
+from archscout.data.text.tokeniser import Tokeniser
 from archscout.errors import UserError
 from archscout.files import read_json, scratch_beside, write_json, write_text
 from archscout.runs.folder import Run, load_arrays, save_arrays

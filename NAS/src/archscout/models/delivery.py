@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from archscout.data.tokeniser import FEWEST_WORDS
+from archscout.data.text.tokeniser import FEWEST_WORDS
 from archscout.errors import SearchError, UserError
 from archscout.files import replacing_folder
 from archscout.models.folder import ONNX_FILE, Weights, folder_bytes, holds_model

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.corpus import Corpus, EncodedTexts
+from archscout.data.text.corpus import Corpus, EncodedTexts
 from archscout.models.joint import fit_mixture, weighted_log_loss
 from archscout.models.ngram_regression import Directions, NgramRegression
 from archscout.models.ngrams import NgramModel

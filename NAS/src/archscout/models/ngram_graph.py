@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from keras import ops
 
-from archscout.data.tokeniser import PADDING_ID
+from archscout.data.text.tokeniser import PADDING_ID
 from archscout.models.ngrams import NgramModel, pair_bucket
 from archscout.networks.annotations import Tensor
 

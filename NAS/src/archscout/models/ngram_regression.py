@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from archscout.data.corpus import Corpus, EncodedTexts
+from archscout.data.text.corpus import Corpus, EncodedTexts
 from archscout.models.ngrams import NgramModel, parts_of, table_rows
 from archscout.models.softmax_regression import fit_coefficients
 

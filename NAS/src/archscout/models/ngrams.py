@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.corpus import EncodedTexts
-from archscout.data.tokeniser import PADDING_ID
+from archscout.data.text.corpus import EncodedTexts
+from archscout.data.text.tokeniser import PADDING_ID
 
 # Two primes whose product leaves room in an int32 for any id, so that no runtime has an overflow to interpret.
 _LEFT_MODULUS, _LEFT_FACTOR = 46_337, 40_507

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archscout.data.images.preprocessing import Preprocessing, Standardisation
-from archscout.data.packing import Windows
 from archscout.data.readers import Columns
-from archscout.data.tokeniser import Tokeniser
+from archscout.data.text.packing import Windows
+from archscout.data.text.tokeniser import Tokeniser
 from archscout.models.folder import TOKENISER_FILE, ImageDescription, Member, TextDescription, Weights
 from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel

@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from archscout.data.packing import Windows
+from archscout.data.text.packing import Windows
 from archscout.models.graph import Input, JointGraph
 from archscout.models.ngram_graph import ngram_logits, vectors
 from archscout.models.parts import TextParts

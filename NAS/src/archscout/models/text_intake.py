@@ -10,7 +10,7 @@ from archscout.console import console
 from archscout.data.limits import MOST_TEXT_CHARACTERS
 from archscout.data.readers import Chunk, Columns, Unlabelled, read_unlabelled
 from archscout.data.readers.table import too_long
-from archscout.data.tokeniser import Tokeniser
+from archscout.data.text.tokeniser import Tokeniser
 from archscout.errors import UserError
 from archscout.models.folder import TOKENISER_FILE, TextDescription, damaged
 from archscout.models.intake import Batch

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from archscout.data.packing import Windows
-from archscout.data.tokeniser import Tokeniser
+from archscout.data.text.packing import Windows
+from archscout.data.text.tokeniser import Tokeniser
 from archscout.errors import DamagedError, UserError
 from archscout.files import move_folder
 from archscout.models.folder import TOKENISER_FILE, Description

@@ -6,7 +6,7 @@ from typing import Any
 
 from archscout.console import choose_backend
 from archscout.data.datasets import content_digests, data_kind, fetch_data, load_search_data
-from archscout.data.vectors import check_vectors
+from archscout.data.text.vectors import check_vectors
 from archscout.errors import UserError
 from archscout.runs.changes import about_inputs, check_data, check_inputs
 from archscout.runs.folder import Run, check_unused

@@ -13,8 +13,8 @@ from pydantic import (
 
 from archscout.data.images.augmentation import Augmentation
 from archscout.data.limits import LARGEST_SIDE
-from archscout.data.packing import Windows
-from archscout.data.tokeniser import FEWEST_WORDS
+from archscout.data.text.packing import Windows
+from archscout.data.text.tokeniser import FEWEST_WORDS
 from archscout.spaces.settings import Width
 from archscout.training.recipe import Optimizer
 

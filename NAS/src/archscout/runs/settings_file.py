@@ -7,7 +7,7 @@ from archscout.data.datasets import NO_TEST, is_named
 from archscout.data.documents import parse_yaml, read_at_most
 from archscout.data.limits import MOST_SETTINGS_BYTES
 from archscout.data.paths import expanded
-from archscout.data.vectors import is_vector_path
+from archscout.data.text.vectors import is_vector_path
 from archscout.errors import UserError
 from archscout.spaces.architectures import is_a_path
 from archscout.spaces.own import is_own

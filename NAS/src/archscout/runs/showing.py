@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from archscout.console import load_keras_quietly
-from archscout.data.packing import Windows
 from archscout.data.paths import expanded, is_folder
+from archscout.data.text.packing import Windows
 from archscout.errors import UserError
 from archscout.models.costs import Pricing
 from archscout.runs.folder import Run

@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from archscout.data.tokeniser import PADDING_ID
+from archscout.data.text.tokeniser import PADDING_ID
 from archscout.networks.annotations import Tensor
 from archscout.networks.backend import compile_function, to_tensor
 from archscout.networks.own.network import Network

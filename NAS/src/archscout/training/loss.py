@@ -2,7 +2,7 @@
 
 from keras import ops
 
-from archscout.data.packing import Batch
+from archscout.data.text.packing import Batch
 from archscout.networks.annotations import Tensor
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from archscout.data.packing import Batch
+from archscout.data.text.packing import Batch
 from archscout.networks.annotations import Tensor
 from archscout.networks.backend import (
     Store,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.packing import Windows
+from archscout.data.text.packing import Windows
 from archscout.models.costs import Pricing
 from archscout.models.costs.table import latency_table
 from archscout.models.costs.text_probes import blocks, part_times

@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 from keras import ops
 
-from archscout.data.packing import Windows
 from archscout.data.readers import Columns
-from archscout.data.words import WordRules
+from archscout.data.text.packing import Windows
+from archscout.data.text.words import WordRules
 from archscout.models.costs.table import latency_table
 from archscout.models.costs.timing import Probe
 from archscout.models.joint import Mixture

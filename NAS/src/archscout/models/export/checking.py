@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.tokeniser import Tokeniser
+from archscout.data.text.tokeniser import Tokeniser
 from archscout.models.folder import TOKENISER_FILE, Description, Weights
 from archscout.models.probes import random_ids, random_pixels
 

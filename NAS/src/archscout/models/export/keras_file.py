@@ -7,7 +7,7 @@ import keras
 from keras import ops
 from numpy.typing import NDArray
 
-from archscout.data.packing import Windows
+from archscout.data.text.packing import Windows
 from archscout.models.export.checking import Predictor
 from archscout.models.export.stock_layers import called_with, stock_network
 from archscout.models.ngram_graph import ngram_logits

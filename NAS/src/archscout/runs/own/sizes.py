@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from archscout.data.corpus import Corpus
+from archscout.data.text.corpus import Corpus
 from archscout.models.quantise import int8_table_bytes
 from archscout.networks.own.network import Network, count_values
 from archscout.runs.images.sizes import training_seconds

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from archscout.data.corpus import Corpus
 from archscout.data.images.image_set import ImageSet
-from archscout.data.tokeniser import FEWEST_WORDS
+from archscout.data.text.corpus import Corpus
+from archscout.data.text.tokeniser import FEWEST_WORDS
 from archscout.models.costs.own import OwnPricing
 from archscout.networks.own.network import Network
 from archscout.runs.images.suiting import batch_size_for, rounds_for, suited_images

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from archscout.data.corpus import Corpus
-from archscout.data.packing import Windows
+from archscout.data.text.corpus import Corpus
+from archscout.data.text.packing import Windows
 from archscout.evaluators.bench import Split
 from archscout.evaluators.own_bench import OwnBench
 from archscout.evaluators.row_bench import Feed, ImageFeed, PaddedTextFeed

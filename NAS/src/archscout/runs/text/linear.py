@@ -5,7 +5,7 @@ import time
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.corpus import Corpus
+from archscout.data.text.corpus import Corpus
 from archscout.models.ngram_fit import fit_ngrams, tune_ngrams
 from archscout.models.ngrams import NgramModel
 from archscout.runs.folder import Run

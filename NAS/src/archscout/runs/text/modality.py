@@ -4,9 +4,9 @@ import zlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from archscout.data.corpus import Corpus, fetch_vectors, prepare_corpus
 from archscout.data.datasets import SearchData
 from archscout.data.fingerprint import fingerprint
+from archscout.data.text.corpus import Corpus, fetch_vectors, prepare_corpus
 from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs, Modality
 from archscout.runs.settings import Settings

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from archscout.data.corpus import Corpus
-from archscout.data.tokeniser import FEWEST_WORDS
+from archscout.data.text.corpus import Corpus
+from archscout.data.text.tokeniser import FEWEST_WORDS
 from archscout.errors import UserError
 from archscout.models.quantise import int8_table_bytes
 from archscout.runs.settings import Settings

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from archscout.data.corpus import Corpus
+from archscout.data.text.corpus import Corpus
 from archscout.runs.budget import ROUNDS_IN_THE_SEARCH, search_seconds, stand_alone_rounds
 from archscout.runs.presets import PUBLISHED_POINT
 from archscout.runs.settings import PATIENCE_SECONDS, Settings, make_settings

@@ -4,8 +4,8 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from archscout.data.corpus import Corpus, EncodedTexts
-from archscout.data.packing import Windows
+from archscout.data.text.corpus import Corpus, EncodedTexts
+from archscout.data.text.packing import Windows
 from archscout.evaluators.baseline import Baseline, TfidfBaseline
 from archscout.evaluators.text_bench import TextBench
 from archscout.models.delivery import Delivered

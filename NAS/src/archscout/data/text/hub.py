@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from archscout.console import console
-from archscout.data.tokeniser import RESERVED_WORDS, UNKNOWN_ID, Tokeniser
+from archscout.data.text.tokeniser import RESERVED_WORDS, UNKNOWN_ID, Tokeniser
 from archscout.errors import UserError
 
 _TOKENISER, _WEIGHTS, _INDEX = "tokenizer.json", "model.safetensors", "model.safetensors.index.json"

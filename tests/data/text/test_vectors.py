@@ -9,8 +9,8 @@ import pytest
 from huggingface_hub import constants
 from safetensors.numpy import save_file
 
-from archscout.data.corpus import fetch_vectors, prepare_corpus
-from archscout.data.vectors import ENGLISH_MODEL, MULTILINGUAL_MODEL, check_vectors, is_vector_path
+from archscout.data.text.corpus import fetch_vectors, prepare_corpus
+from archscout.data.text.vectors import ENGLISH_MODEL, MULTILINGUAL_MODEL, check_vectors, is_vector_path
 from archscout.errors import UserError
 from vector_files import search_data, split, write_model
 

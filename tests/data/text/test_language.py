@@ -1,6 +1,6 @@
 import pytest
 
-from archscout.data.language import is_english
+from archscout.data.text.language import is_english
 
 ENGLISH = "The room was clean, and the staff did what they could for us."
 

@@ -7,9 +7,9 @@ import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archscout.data.corpus import prepare_corpus
-from archscout.data.tokeniser import PADDING_ID, RESERVED_WORDS, UNKNOWN_ID, Tokeniser
-from archscout.data.words import WordRules, pretokenised_rules
+from archscout.data.text.corpus import prepare_corpus
+from archscout.data.text.tokeniser import PADDING_ID, RESERVED_WORDS, UNKNOWN_ID, Tokeniser
+from archscout.data.text.words import WordRules, pretokenised_rules
 from vector_files import KINDS, search_data, split, write_model
 
 TRAIN = ["the cat sat", "the cats ran!", "the dog sating é"]
@@ -105,5 +105,5 @@ def test_pretokenised_text_is_split_at_ascii_spaces_only(words):
 
 def test_what_prediction_imports_is_light():
     heavy = {"huggingface_hub", "pooch", "pyarrow", "ml_dtypes", "keras"}
-    code = f"import sys, archscout.data.corpus; assert not sys.modules.keys() & {heavy}"
+    code = f"import sys, archscout.data.text.corpus; assert not sys.modules.keys() & {heavy}"
     subprocess.run([sys.executable, "-c", code], check=True)

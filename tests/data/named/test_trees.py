@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from archscout.data.named.trees import read_trees
 from archscout.data.textfile import TextFile
-from archscout.data.trees import read_trees
 from archscout.errors import UserError
 
 labels = st.integers(0, 4)

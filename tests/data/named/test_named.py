@@ -79,7 +79,7 @@ def test_a_name_that_hides_a_folder_says_so(tiny_data, monkeypatch):
 
 
 def test_each_published_set_has_its_config():
-    paths = (Path(__file__).parents[2] / "NAS/configs").glob("*.yml")
+    paths = (Path(__file__).parents[3] / "NAS/configs").glob("*.yml")
     data_of = {path.stem: yaml.safe_load(path.read_text())["tuner"]["classArgs"]["data"] for path in paths}
     texts = {name for name, entry in NAMED_SETS.items() if entry.kind == "text"}
     assert all(data_of[name] == name for name in texts - {"demo"})

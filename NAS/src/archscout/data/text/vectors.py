@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from archscout.data.downloads import Download, locate
 from archscout.data.fingerprint import file_digest, fingerprint, remembered
-from archscout.data.hub import ModelFiles, model_from_hub, model_in_folder
-from archscout.data.language import is_english
 from archscout.data.paths import exists, expanded, is_folder
+from archscout.data.text.hub import ModelFiles, model_from_hub, model_in_folder
+from archscout.data.text.language import is_english
 from archscout.errors import UserError
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-from archscout.data.pieces import BYTE_OF
-from archscout.data.tokeniser import RESERVED_WORDS, Tokeniser
+from archscout.data.text.pieces import BYTE_OF
+from archscout.data.text.tokeniser import RESERVED_WORDS, Tokeniser
 
 # The expressions have no look-around, which would be slower and fails on very long words.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"

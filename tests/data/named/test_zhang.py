@@ -4,8 +4,8 @@ import tarfile
 import numpy as np
 import pytest
 
-from archscout.data import zhang
 from archscout.data.datasets import Source, fetch_data, load_for_evaluation, load_search_data, load_test
+from archscout.data.named import zhang
 from archscout.data.readers import Columns
 from archscout.errors import UserError
 

@@ -14,8 +14,8 @@ from archscout.data.cache import MISSING_OR_DAMAGED, private_folder
 from archscout.data.examples import Examples
 from archscout.data.fingerprint import fingerprint
 from archscout.data.progress import byte_progress
-from archscout.data.tokeniser import Tokeniser
-from archscout.data.vocabulary import Vocabulary
+from archscout.data.text.tokeniser import Tokeniser
+from archscout.data.text.vocabulary import Vocabulary
 from archscout.files import replacing
 
 # Raise this when the layout changes, or any rule that decides the ids or the table.

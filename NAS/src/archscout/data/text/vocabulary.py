@@ -10,13 +10,13 @@ from unicodedata import category
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.data.glove import first_words, look_up
-from archscout.data.hub import ModelFiles
-from archscout.data.language import script_of
-from archscout.data.pieces import Pieces
+from archscout.data.text.glove import first_words, look_up
+from archscout.data.text.hub import ModelFiles
+from archscout.data.text.language import script_of
+from archscout.data.text.pieces import Pieces
+from archscout.data.text.tokeniser import RESERVED_WORDS, UNKNOWN_ID, Tokeniser
+from archscout.data.text.words import WordRules, pretokenised_rules
 from archscout.data.textfile import TextFile
-from archscout.data.tokeniser import RESERVED_WORDS, UNKNOWN_ID, Tokeniser
-from archscout.data.words import WordRules, pretokenised_rules
 from archscout.errors import UserError
 
 Batches = Sequence[Sequence[str]]

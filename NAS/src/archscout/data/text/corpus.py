@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archscout.data.splits import share_of
-from archscout.data.token_cache import cache_entry, read_tokens, write_tokens
-from archscout.data.tokeniser import PADDING_ID, RESERVED_WORDS, Tokeniser
-from archscout.data.vectors import Vectors, locate_vectors
-from archscout.data.vocabulary import choose_vocabulary
+from archscout.data.text.token_cache import cache_entry, read_tokens, write_tokens
+from archscout.data.text.tokeniser import PADDING_ID, RESERVED_WORDS, Tokeniser
+from archscout.data.text.vectors import Vectors, locate_vectors
+from archscout.data.text.vocabulary import choose_vocabulary
 from archscout.errors import UserError
 
 if TYPE_CHECKING:

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from archscout.data import demo, sst, zhang
 from archscout.data.examples import Item
-from archscout.data.images import cifar, digits
 from archscout.data.images.sizing import Survey
+from archscout.data.named import cifar, demo, digits, sst, zhang
 from archscout.data.readers import Columns
 from archscout.data.readers.folders import Kind
 from archscout.data.splits import MOST_VALIDATION_ROWS, split_rows

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from archscout.data.downloads import Download, locate
+from archscout.data.named.trees import read_trees
 from archscout.data.textfile import TextFile
-from archscout.data.trees import read_trees
 
 LABEL_NAMES = ("very negative", "negative", "neutral", "positive", "very positive")
 BINARY_LABEL_NAMES = ("negative", "positive")

@@ -4,10 +4,10 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from archscout.data import packing
-from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data
-from archscout.data.packing import NO_LABEL, BatchShape, Windows, join_windows, pack
+from archscout.data.text import packing
+from archscout.data.text.corpus import prepare_corpus
+from archscout.data.text.packing import NO_LABEL, BatchShape, Windows, join_windows, pack
 from texts import encoded
 from window_rule import windows_of
 

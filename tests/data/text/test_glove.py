@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from archscout.data.glove import look_up
+from archscout.data.text.glove import look_up
 from archscout.data.textfile import TextFile
 from archscout.errors import UserError
 

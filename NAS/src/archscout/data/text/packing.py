@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from archscout.data.corpus import EncodedTexts
+    from archscout.data.text.corpus import EncodedTexts
 
 NO_LABEL = -1
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from archscout.data import corpus as corpus_module
-from archscout.data.corpus import prepare_corpus
 from archscout.data.datasets import Source, load_search_data
+from archscout.data.text import corpus as corpus_module
+from archscout.data.text.corpus import prepare_corpus
 from archscout.errors import UserError
 from vector_files import search_data, split, write_model
 

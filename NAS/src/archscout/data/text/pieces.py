@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from archscout.data.tokeniser import BYTE_TOKEN, Tokeniser
+from archscout.data.text.tokeniser import BYTE_TOKEN, Tokeniser
 
 _PRINTABLE = [byte for byte in range(256) if chr(byte).isprintable() and byte != ord(" ")]
 _SHIFTED = [byte for byte in range(256) if byte not in _PRINTABLE]
