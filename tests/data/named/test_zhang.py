@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from archscout.data.datasets import Source, fetch_data, load_for_evaluation, load_search_data, load_test
+from archscout.data.limits import MOST_TEXT_CHARACTERS
 from archscout.data.named import zhang
 from archscout.data.readers import Columns
 from archscout.errors import UserError
@@ -47,6 +48,12 @@ def test_fields_are_joined_and_escapes_undone(install, name, line, example):
 def test_a_row_of_another_shape_is_refused(install, line):
     install("yelp-b", rows(2) + line)
     with pytest.raises(UserError, match=r"train\.csv, row 3: expected 2 columns"):
+        load_search_data(Source("yelp-b"))
+
+
+def test_the_limit_on_one_text_holds(install):
+    install("yelp-b", f'"1","{"x" * (MOST_TEXT_CHARACTERS + 1)}"')
+    with pytest.raises(UserError, match=r"train\.csv is damaged \(field larger"):
         load_search_data(Source("yelp-b"))
 
 

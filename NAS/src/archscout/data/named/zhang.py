@@ -1,7 +1,7 @@
 """The eight CSV sets of Zhang, Zhao and LeCun (2015): a class counted from 1, then text fields, with no header."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +9,11 @@ from pathlib import Path
 from archscout.data.cache import data_folder
 from archscout.data.downloads import Download, locate
 from archscout.data.paths import is_file
+from archscout.data.readers.delimited import allow_long_cells
 from archscout.data.textfile import TextFile
 from archscout.errors import UserError
 
 PARTS = ("train", "test")
-
-_MOST_FIELD_CHARACTERS = 2**31 - 1  # The csv module's default is shorter than a long article.
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,8 @@ class CsvSet:
     def read(self, part: str) -> Iterator[tuple[str, int]]:
         file = self.locate_part(part)
         label_of_field = {str(label + 1): label for label in range(len(self.label_names))}
-        csv.field_size_limit(_MOST_FIELD_CHARACTERS)
-        with closing(file.numbered_lines()) as lines:
-            for row, (label, *fields) in enumerate(csv.reader(line for _, line in lines), 1):
+        with closing(_rows_of(file)) as rows:
+            for row, (label, *fields) in enumerate(rows, 1):
                 if label not in label_of_field or len(fields) != self.text_fields:
                     raise UserError(
                         f"{file}, row {row}: expected {self.text_fields + 1} columns, the first a class from 1 to "
@@ -60,6 +58,15 @@ class CsvSet:
             return None
         samples = (folder / self.folder / name for name in (f"{part}_sample.csv", "sample.csv"))
         return next(filter(is_file, samples), None)
+
+
+def _rows_of(file: TextFile) -> Generator[list[str], None, None]:
+    allow_long_cells()
+    with closing(file.numbered_lines()) as lines:
+        try:
+            yield from csv.reader(line for _, line in lines)
+        except csv.Error as error:
+            raise UserError(f"{file} is damaged ({error}). Replace the file with a whole copy.") from error
 
 
 _POLARITIES = ("negative", "positive")

@@ -44,8 +44,13 @@ class _Dialect:
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced, quoting=quoting, strict=strict)
 
 
-def read_delimited(path: Path, hints: Hints, usual_delimiter: str) -> Table:
+def allow_long_cells() -> None:
+    """The csv module's limit, one for the whole process, is shorter than a long article."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_TEXT_CHARACTERS))
+
+
+def read_delimited(path: Path, hints: Hints, usual_delimiter: str) -> Table:
+    allow_long_cells()
     head = head_of(path, hints.named.encoding)
     declared = re.match(r'"?sep=(.)"?[,;\t]*$', head[0], re.IGNORECASE) if head else None
     skipped = 1 if declared else 0
