@@ -37,7 +37,7 @@ _STEPS_IN_A_CALL = 16  # on a GPU
 class _Lesson(NamedTuple):
     """A training step as arrays."""
 
-    rows: Tables  # of the weights that it uses
+    rows: Any  # `Tables` of the rows that it uses
     batch: Batch  # its ids count within `rows.vectors`
     wiring: Wiring
     seeds: Any
