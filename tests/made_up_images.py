@@ -35,3 +35,16 @@ def small_bench(space, form="shareable", network=(), side=SIDE, augmentation=Non
 
 def drawn(bench, count, seed=0):
     return bench.space.decisions.uniform(count, np.random.default_rng(seed))
+
+
+def shared_and_fixed_logits(bench, genes):
+    """The fixed network gets a copy of the shared weights."""
+    program, rows = bench.wire(genes), np.arange(7)
+    (shared,) = bench.shared_logits([program], rows, seed=0)
+
+    moments = bench.trainer.moments(program, bench._sample(bench.prepared.train, bench.SHARED_SAMPLE, 0))
+    weights, fixed = bench.trainer.named_weights(program) | moments, bench.space.fixed_network(genes)
+    for layer in fixed.layers:
+        layer.set_weights([weights[f"{layer.name}/{weight.name}"] for weight in layer.weights])
+    images = bench.prepared.standardisation(bench.prepared.validation.take(rows).astype(np.float32))
+    return shared, fixed(images).numpy()

@@ -9,10 +9,10 @@ from archscout.evaluators.shared_weights import SharedWeights
 from archscout.evaluators.stand_alone import Training
 from archscout.networks import kernels
 from archscout.spaces.settings import IMAGE_SPACES
-from archscout.training import program_trainer
+from archscout.training import host_trainer
 from archscout.training.recipe import GridPoint
 from archscout.training.steps import DivergedError
-from made_up_images import drawn, small_bench
+from made_up_images import drawn, shared_and_fixed_logits, small_bench
 
 POINT = GridPoint(rate=0.05, width=8, dropout=1.0, l2=0.0)
 ARCHITECTURES = 50 if os.environ.get("ARCHSCOUT_SLOW") == "1" else 2
@@ -39,16 +39,9 @@ def test_with_copied_weights_the_shared_network_equals_the_fixed_one(space):
     bench = small_bench(space, network=SMALL.get(space, {}))
     *trained_on, genes = drawn(bench, 4)
     list(SharedWeights(bench, 0).train([*trained_on, genes]))
-    program, rows = bench.wire(genes), np.arange(7)
-    (shared,) = bench.shared_logits([program], rows, seed=0)
-
-    moments = bench.trainer.moments(program, bench._sample(bench.prepared.train, bench.SHARED_SAMPLE, 0))
-    weights, fixed = bench.trainer.named_weights(program) | moments, bench.space.fixed_network(genes)
-    for layer in fixed.layers:
-        layer.set_weights([weights[f"{layer.name}/{weight.name}"] for weight in layer.weights])
-    images = bench.prepared.standardisation(bench.prepared.validation.take(rows).astype(np.float32))
+    shared, fixed = shared_and_fixed_logits(bench, genes)
     assert np.abs(shared).max() > 0.01
-    assert shared == pytest.approx(fixed(images).numpy(), rel=1e-3, abs=1e-4)
+    assert shared == pytest.approx(fixed, rel=1e-3, abs=1e-4)
 
 
 def test_new_architectures_compile_nothing_and_touch_only_their_own_weights():
@@ -77,7 +70,7 @@ def test_shared_weights_go_on_exactly_from_their_state_in_two_lanes():
 
 def test_a_batch_too_large_for_memory_goes_through_in_turns(monkeypatch):
     (genes,) = drawn(bench := small_bench("nasbench"), 1)
-    monkeypatch.setattr(program_trainer, "_MOST_ACTIVATIONS", 8 * bench.wire(genes).activations)
+    monkeypatch.setattr(host_trainer, "_MOST_ACTIVATIONS", 8 * bench.wire(genes).activations)
     in_turns = list(training(bench, genes, 0.5).advance())
     assert in_turns == list(training(small_bench("nasbench", lanes=2), genes, 0.5).advance())
 
@@ -116,7 +109,7 @@ def test_class_weights_and_smoothing_shape_the_loss():
     entropy_of_targets = -(0.8 * np.log(0.8) + 0.2 * np.log(0.1))
     assert entropy_of_targets < list(trained.advance())[-1].loss < entropy_of_targets + 0.1
 
-    bench.trainer = program_trainer.ProgramTrainer(bench.recipe, np.float32([1, 1, 0]))
+    bench.trainer = host_trainer.HostTrainer(bench.recipe, np.float32([1, 1, 0]))
     trained = training(bench, drawn(bench, 1)[0], 3)
     list(trained.advance())
     assert 2 not in trained.validation_logits().argmax(-1)

@@ -6,7 +6,7 @@ import pytest
 from archscout.spaces.architectures import read_architecture, write_architecture
 from archscout.spaces.nasbench_cell import OPERATIONS as NASBENCH_OPERATIONS
 from archscout.spaces.notations import macro
-from made_up_images import small_bench
+from made_up_images import shared_and_fixed_logits, small_bench
 
 ALL_OF_MACRO = macro.write([number for layer in range(6) for number in (layer, *[layer % 2] * layer)])
 
@@ -22,13 +22,6 @@ def test_every_operation_agrees_alone_and_shared(space, name, layers, operations
     write_architecture(tmp_path, read_architecture(name, space=space), bench.space.decisions)
     genes = read_architecture(str(tmp_path)).genes
     assert all(operation in bench.space.decisions.choices(genes).values() for operation in operations)
-    program, rows = bench.wire(genes), np.arange(7)
-    (shared,) = bench.shared_logits([program], rows, seed=0)
-
-    moments = bench.trainer.moments(program, bench._sample(bench.prepared.train, bench.SHARED_SAMPLE, 0))
-    weights, fixed = bench.trainer.named_weights(program) | moments, bench.space.fixed_network(genes)
-    for layer in fixed.layers:
-        layer.set_weights([weights[f"{layer.name}/{weight.name}"] for weight in layer.weights])
-    images = bench.prepared.standardisation(bench.prepared.validation.take(rows).astype(np.float32))
+    shared, fixed = shared_and_fixed_logits(bench, genes)
     assert np.abs(shared).max() > 0.01
-    assert shared == pytest.approx(fixed(images).numpy(), rel=1e-3, abs=1e-4)
+    assert shared == pytest.approx(fixed, rel=1e-3, abs=1e-4)

@@ -87,7 +87,7 @@ def test_a_network_alone_takes_the_hosts_steps_in_a_compiled_loop():
 
 def test_shared_weights_take_the_hosts_steps_and_score_a_short_last_part(monkeypatch):
     monkeypatch.setattr("archscout.training.device_trainer._PREDICTED_AT_ONCE", 16)
-    monkeypatch.setattr("archscout.training.program_trainer._PREDICTED_AT_ONCE", 16)
+    monkeypatch.setattr("archscout.training.host_trainer._PREDICTED_AT_ONCE", 16)
     results, logits = [], []
     for bench in both_benches(max_rate=0.02):
         results.append(list(SharedWeights(bench, 0).train([CELL] * 4)))

@@ -11,6 +11,7 @@ from archscout.spaces.settings import ImageSpaceSettings
 from archscout.spaces.trained import TrainedImageNetwork
 from archscout.training.device_images import DeviceImages
 from archscout.training.device_trainer import DeviceTrainer
+from archscout.training.host_trainer import HostTrainer
 from archscout.training.program_trainer import ProgramTrainer
 from archscout.training.recipe import Recipe
 from general_controller.decisions import Genes
@@ -43,7 +44,7 @@ class ImageBench(RowBench):
             self.trainer = DeviceTrainer(recipe, resident, class_weights)
         else:
             self._feed = ImageFeed(images.standardisation, augmentation)
-            self.trainer = ProgramTrainer(recipe, class_weights)
+            self.trainer = HostTrainer(recipe, class_weights)
 
     def wire(self, genes: Genes) -> Program:
         return self.space.program(genes)

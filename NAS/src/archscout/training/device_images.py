@@ -61,9 +61,8 @@ class DeviceImages:
 
         images = ops.reshape(ops.take(pixels, row[:, 0], axis=0), (-1, pixels.shape[3]))
         firsts = ops.arange(picks.shape[0], dtype="int32")[:, None] * height
-        places = (firsts + _reflected(from_lines, height))[:, :, None] * width + _reflected(from_columns, width)[
-            :, None
-        ]
+        line_starts = (firsts + _reflected(from_lines, height)) * width
+        places = line_starts[:, :, None] + _reflected(from_columns, width)[:, None]
         images = ops.cast(ops.take(images, places, axis=0), "float32")
 
         side = self._augmentation.cutout

@@ -39,7 +39,7 @@ class _Orders(NamedTuple):
 
 
 class DeviceTrainer(ProgramTrainer):
-    """It takes the same steps as `ProgramTrainer` with one lane. A batch's inputs are the picks of `images`.
+    """It takes the same steps as `HostTrainer` with one lane. A batch's inputs are the picks of `images`.
 
     The only program is compiled with its optimiser, as a loop over steps. Shared weights go a unit at a time, since
     compiling takes far longer than the one step that an architecture gets.
@@ -51,7 +51,6 @@ class DeviceTrainer(ProgramTrainer):
         super().__init__(recipe, class_weights)
         self._images, self._ready = images, compile_function(self._images_of)
         self._plus_squares = compile_function(lambda total, gradient: total + _squares(gradient))
-        self.start_anew(0)
 
     def start_anew(self, seed: int, only: Program | None = None) -> None:
         self._weights, self._only = DeviceWeights(self._recipe, seed), only
