@@ -1,16 +1,25 @@
 """The device, and TensorFlow on a GPU where there is one."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
-from keras import ops
+from keras import layers, ops
 
+from archscout import value_choice
 from archscout.evaluators.stand_alone import Training
+from archscout.models.runtime import open_session
 from archscout.networks import backend
 from archscout.networks.backend import devices
+from archscout.spaces.own.function import Function
+from archscout.spaces.own.space import OwnSpace
+from archscout.spaces.own.trained import TrainedOwnNetwork
+from archscout.tensorflow_process import on_tensorflow
 from archscout.training.device_trainer import DeviceTrainer
 from archscout.training.recipe import GridPoint
 from made_up_images import drawn, small_bench
+from own_functions import in_plain_keras
 
 
 @pytest.fixture
@@ -24,6 +33,18 @@ def card(monkeypatch):
 
     yield insert
     devices._gpu.cache_clear()
+
+
+@pytest.fixture
+def gpu():
+    if not backend.on_accelerator():
+        pytest.skip("needs a GPU that TensorFlow can use")
+
+
+@pytest.fixture
+def made_up_gpu(monkeypatch):
+    """Enough for Keras to trace its recurrent layers with cuDNN."""
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
 
 
 @pytest.mark.parametrize(
@@ -45,11 +66,33 @@ def test_a_full_device_is_a_memory_error():
         raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
 
 
+@pytest.mark.parametrize("visible", ["made_up_gpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.mark.filterwarnings("ignore:.*destroy the mask")  # from the plain Keras model
+def test_a_bidirectional_gru_exports_with_a_gpu_visible(visible, request):
+    """keras-team/keras#21533"""
+    request.getfixturevalue(visible)
+
+    def build(x, classes):
+        both_ways = layers.Bidirectional(layers.GRU(value_choice("width", [2, 3])), name="gru")
+        return layers.Dense(classes, name="head")(both_ways(x))
+
+    space = OwnSpace(Function(Path(__file__), "build", build), (5, 4), 3)
+    genes = space.decisions.genes({"width": "3"})
+    trained = TrainedOwnNetwork.of(space, genes, space.network(genes).weights, None)
+    inputs = {"x": ((None, 5, 4), "float32")}
+    model = on_tensorflow(backend.convert_to_onnx, lambda x: {"logits": trained.logits(x)}, inputs)
+    session = open_session(model.SerializeToString())
+    in_keras = in_plain_keras(space, genes, trained.weights.values())
+    for size in 1, 7:
+        x = np.random.default_rng(size).standard_normal((size, 5, 4), np.float32)
+        np.testing.assert_allclose(session.run(None, {"x": x})[0], on_tensorflow(in_keras, x), atol=1e-5)
+
+
 @pytest.mark.gpu
-def test_tensorflow_trains_on_the_gpu():
-    if not backend.on_accelerator():
-        pytest.skip("needs a GPU that TensorFlow can use")
-    assert "GPU" in ops.relu(backend.to_device(np.ones(3, np.float32))).device
+def test_tensorflow_trains_on_the_gpu_and_converts_on_the_cpu(gpu):
+    ones = backend.to_device(np.ones(3, np.float32))
+    assert "GPU" in ops.relu(ones).device
+    assert "CPU" in on_tensorflow(ops.relu, ones).device
     bench = small_bench("nasbench", on_device=None)
     training = Training(bench, drawn(bench, 1)[0], GridPoint(0.05, 8, 1.0, 0.0), bench.prepared.train, 13, seed=0)
     list(training.advance())

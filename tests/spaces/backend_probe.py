@@ -37,7 +37,9 @@ def with_every_unit():
 def _of_texts():
     rng = np.random.default_rng(0)
     batch, space = one_batch(random_texts(rng, 16), rng.integers(3, size=16)), small_space(texts_per_row=4)
-    scramble(space.shared_network(EVERY_OPERATION))
+    fixed = space.fixed_network(EVERY_OPERATION)
+    fixed.set_weights(scramble(space.shared_network(EVERY_OPERATION)).get_weights())
+    predictions = np.asarray(fixed([batch.ids, batch.segments]))
     stack = Stack.find(space.graph)
     trainer = StackTrainer(stack, Recipe(optimizer="momentum", gradient_bound=1e6, precision="float32"))
     wiring = stack.wire(space.decisions, EVERY_OPERATION)
@@ -46,7 +48,7 @@ def _of_texts():
     (step,) = trainer.train([TrainingStep(batch, wiring, 0.01, [0])])
     # After a first step, the momentum is the gradient.
     gradients = {f"text gradient of {name}": array for name, array in trainer.state().items() if "momentum" in name}
-    return {"text logits": logits, "text loss": step.loss, **gradients}
+    return {"text model": predictions, "text logits": logits, "text loss": step.loss, **gradients}
 
 
 def _of_images():

@@ -24,9 +24,14 @@ _SECONDS_BETWEEN_LOOKS = 0.2
 
 
 def on_tensorflow(function: Callable[..., Result], *arguments: Any) -> Result:
-    """`function(*arguments)`, or its error. All of them may have to go through a pipe, so they must pickle."""
+    """`function(*arguments)`, or its error. All of them may have to go through a pipe, so they must pickle.
+
+    It runs on the CPU. A GPU rounds float32 products to ten bits, and a sound export would fail its check against them.
+    """
     if _is_here():
-        return function(*arguments)
+        load_keras_quietly()
+        with sys.modules["keras"].device("cpu:0"):
+            return function(*arguments)
     try:
         return _process().submit(_in_folder, Path.cwd(), function, *arguments).result()
     except BrokenExecutor as error:
