@@ -17,7 +17,8 @@ from archscout.experiment.crew_trainers import TheLeadAlone
 from archscout.experiment.dispatch import Dispatch, Errand
 from archscout.experiment.mailbox import Mailbox
 from archscout.runs import trainers
-from archscout.runs.folder import Run, save_arrays
+from archscout.runs.folder import Run
+from archscout.runs.stored import save_arrays
 from general_controller.nni_manager import Trial
 from small_runs import keyword_run
 

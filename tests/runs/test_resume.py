@@ -305,3 +305,9 @@ def test_ctrl_c_says_how_to_go_on(tmp_path, monkeypatch, capsys):
     with pytest.raises(SystemExit, match="130"):
         run_command(lambda: archscout.search(data, vectors="none", out=out))
     assert capsys.readouterr().err.endswith(f"Stopped. Go on with: archscout resume '{out}'\n")
+
+
+@pytest.mark.parametrize("typed", ["~no-such-user/run", "x" * 300])
+def test_a_path_that_cannot_be_a_run_is_refused(typed):
+    with pytest.raises(UserError, match="not a run folder"):
+        archscout.resume(typed)

@@ -10,6 +10,7 @@ from typing import Any
 
 from archscout.console import choose_backend, console, load_keras_quietly
 from archscout.data.datasets import store_in_memory_data
+from archscout.data.paths import expanded
 from archscout.errors import UserError
 from archscout.experiment.launch import choose_port, needs_nni, run_under_nni
 from archscout.reports.report import leave_report, with_report
@@ -130,11 +131,11 @@ def _settings(
         named[split] = fspath(value) if isinstance(value, str | PathLike) else store_in_memory_data(value)
     layers = [read_settings_file(Path(config)) if config else {}, dict(settings or {}), named]
     if config and not any("space" in layer for layer in layers[1:]):
-        _refuse_a_stored_function(Path(config).expanduser(), str(layers[0].get("space", "")))
+        _refuse_a_stored_function(expanded(config), str(layers[0].get("space", "")))
     if "grid.width" in named and isinstance(stored := layers[0].get("retrain"), dict):
         stored.pop("equal_cost", None)
     outs = [out for layer in layers if (out := layer.pop("out", None))]
-    return make_settings(*layers), Path(str(outs[-1])).expanduser() if outs else None
+    return make_settings(*layers), expanded(str(outs[-1])) if outs else None
 
 
 def _refuse_a_stored_function(config: Path, space: str) -> None:

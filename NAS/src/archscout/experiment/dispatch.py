@@ -10,7 +10,8 @@ from archscout.errors import SearchError, rebuild_failure
 from archscout.experiment.mailbox import Mailbox, Role
 from archscout.experiment.manager import Manager
 from archscout.files import replacing
-from archscout.runs.folder import Run, load_arrays
+from archscout.runs.folder import Run
+from archscout.runs.stored import load_arrays
 from general_controller.nni_manager import Trial
 
 _MOST_ATTEMPTS = 3

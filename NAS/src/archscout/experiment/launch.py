@@ -64,7 +64,7 @@ def run_under_nni(run: Run, started: float, port: int) -> dict[str, Any]:
         console.print(f"NNI's web UI is at {manager.address} while the search runs.")
         _follow(journal, manager, Mailbox.of_experiment(Path(experiment["logDir"])), display)
     console.print(f"To open the web UI again: {Path(sys.executable).with_name('nnictl')} view {experiment['id']}")
-    if run.latest_entry()["event"] != "end":
+    if run.stages_left() or run.latest_entry()["event"] != "end":  # The end may be an earlier command's.
         raise SearchError(
             f"NNI ended the experiment before the search was over. Its logs are in {experiment['logDir']}"
         )

@@ -6,6 +6,8 @@ import sys
 from collections.abc import MutableMapping
 from pathlib import Path
 
+from archscout.data.paths import expanded
+
 PUBLIC = "ARCHSCOUT_NNI_PUBLIC"
 LISTEN = "ARCHSCOUT_NNI_LISTEN"  # the one address at which remote machines may report in
 
@@ -17,7 +19,7 @@ def prepare_environment(environment: MutableMapping[str, str]) -> None:
     # The tuner and the trials run in other folders.
     for name in "ARCHSCOUT_DATA", "ARCHSCOUT_CACHE":
         if environment.get(name):
-            environment[name] = str(Path(environment[name]).expanduser().absolute())
+            environment[name] = str(expanded(environment[name]).absolute())
     # By default glibc gives each of TensorFlow's many threads a heap of its own, which wastes 0.7 GB over a search.
     environment.setdefault("MALLOC_ARENA_MAX", "2")
     # The manager runs any command it is sent, has no password, and has no option for the address it listens on.

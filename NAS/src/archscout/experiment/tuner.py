@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from archscout.console import choose_backend, load_keras_quietly
+from archscout.data.paths import expanded
 from archscout.errors import UserError, describe_failure
 from archscout.experiment.checks import check_experiment
 from archscout.experiment.crew import Crew
@@ -23,10 +24,11 @@ from archscout.experiment.processes import LAUNCHER, keeper_process, leave_if_go
 from archscout.files import read_json
 from archscout.reports.report import leave_report, with_report
 from archscout.runs.changes import check_unchanged
-from archscout.runs.folder import Run, resume_command, save_arrays
+from archscout.runs.folder import Run, resume_command
 from archscout.runs.opening import load_inputs, open_run
 from archscout.runs.rounds import Outcome, Progress, Round
 from archscout.runs.settings import make_settings
+from archscout.runs.stored import save_arrays
 from archscout.training.recipe import GridPoint
 from general_controller.tuner import ControllerTuner
 
@@ -141,7 +143,7 @@ class SearchTuner(ControllerTuner):
         defaults |= {"round.stop_early": False} if experiment.get("assessor") else {}
         if (settings := make_settings(defaults, self._given)).architectures:
             raise UserError("An experiment runs a search. To train given architectures, use `archscout train`.")
-        run, _, self._started = open_run(settings, Path(self._out).expanduser() if self._out else None)
+        run, _, self._started = open_run(settings, expanded(self._out) if self._out else None)
         return run
 
     def _open_search(self) -> None:

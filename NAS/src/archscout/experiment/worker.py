@@ -11,8 +11,9 @@ from archscout.errors import describe_failure
 from archscout.experiment.mailbox import POLL_SECONDS, Job, Mailbox, Role
 from archscout.experiment.parcel import parcel_inputs, parcel_run
 from archscout.experiment.processes import leave_with
-from archscout.runs.folder import Run, save_arrays
+from archscout.runs.folder import Run
 from archscout.runs.opening import load_inputs
+from archscout.runs.stored import save_arrays
 
 # It then gives back its memory. A later job starts another.
 _IDLE_SECONDS = 300

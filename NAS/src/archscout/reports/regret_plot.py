@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from archscout.data.paths import expanded
 from archscout.errors import UserError
 from archscout.files import replacing
 from archscout.runs.comparing import Curve
@@ -25,7 +26,7 @@ _MARKERS = "osD^vPX"
 
 def plot_place(plot: str | PathLike[str]) -> Path:
     """Checked before the comparison, so that a mistake costs no time."""
-    place = Path(plot).expanduser()
+    place = expanded(plot)
     if place.is_dir():
         return place
     if place.suffix.lower() not in (".png", ".svg"):

@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.errors import DamagedError
 from archscout.runs.folder import Run
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, from_notation, references
@@ -76,7 +75,7 @@ def load_trained(run: Run) -> list[Trained]:
     found = []
     for number in range(sum(not entry["dropped"] for entry in run.entries("trained"))):
         if (stored := run.load_checkpoint(name := f"trained-{number}")) is None:
-            raise DamagedError(f"{run.checkpoint_path(name)} is missing. Restore it from a copy, or start anew.")
+            raise run.missing_checkpoint(name)
         with run.restoring(name):
             facts, arrays = stored
             logits = arrays.pop("logits")

@@ -1,38 +1,29 @@
 """The run folder: where each thing lies, and what the run has found so far."""
 
-import fcntl
-import json
 import shlex
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
-from filelock import FileLock, Timeout
 
-from archscout.errors import UserError, describe_failure, reading
-from archscout.files import DRAFT_PREFIX, clear_drafts, read_json, replacing, write_json, write_text
+from archscout.data.paths import expanded, is_file
+from archscout.errors import DamagedError, UserError, describe_failure, reading
+from archscout.files import replacing, write_json, write_text
+from archscout.runs.claims import SETTINGS_FILE, assisting, check_unused, locked, never_began, new_folder
 from archscout.runs.journal import Entry, Journal
+from archscout.runs.journal_index import JournalIndex
 from archscout.runs.settings import Settings, Stage, make_settings
 from archscout.runs.settings_file import read_settings_file
+from archscout.runs.stored import FORMAT_VERSION, check_version, load_arrays, load_facts, save_arrays, save_facts
 from archscout.spaces.own import space_option
 
-FORMAT_VERSION = 1
 BUDGETS = "trials", "rounds", "time"  # the settings that an extension replaces
-
-_LOCK, _ASSISTANTS_LOCK = ".lock", ".assistants.lock"
-_ASSISTANTS_LEAVE_SECONDS = 15
-# There is no end to these lines, so they are read from the disk each time, and never kept in memory.
-_COUNTLESS_EVENTS = "round", "training"
-# Lines of these kinds are void once the search has been extended, as the later stages then run again.
-_EVENTS_OF_ONE_ENDING = "stage", "trained", "failed", "refitted", "note"
 
 
 @dataclass(frozen=True)
@@ -43,7 +34,7 @@ class Run:
     @classmethod
     def create(cls, settings: Settings, out: Path | None, name: str, **about_data: Any) -> "Run":
         """Make the folder, and store the settings and what `start` is to say."""
-        run = cls(_new_folder(out, name))
+        run = cls(new_folder(out, name))
         with run.locked():
             check_unused(run.path)  # Another command may have been quicker.
             values = settings.in_use()
@@ -56,8 +47,8 @@ class Run:
     @classmethod
     def named(cls, path: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> "Run":
         """The stored run that a user has named."""
-        run = cls(Path(path).expanduser().absolute(), changes or {})
-        if _never_began(run.path):
+        run = cls(expanded(path).absolute(), changes or {})
+        if never_began(run.path):
             raise UserError(f"{path} was stopped before it began, so nothing is lost. Give its first command again.")
         if not run.exists():
             raise UserError(f"{path} is not a run folder: it has no journal.jsonl. Give the folder that a run printed.")
@@ -65,28 +56,15 @@ class Run:
         return run
 
     def exists(self) -> bool:
-        return self.journal().path.is_file()
+        return is_file(self.journal().path)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[None]:
         """Whoever writes the run holds this. The system lets go of it when a process ends, however that comes."""
-        with ExitStack() as held:
-            try:
-                held.enter_context(FileLock(self.path / _LOCK).acquire(blocking=False))
-                if (assistants := self.path / _ASSISTANTS_LOCK).exists():
-                    with FileLock(assistants, _ASSISTANTS_LEAVE_SECONDS):
-                        pass
-            except Timeout as error:
-                raise UserError(f"Another process is working on {self.path}. Wait for it, or stop it.") from error
-            clear_drafts(self.path)
-            yield
+        return locked(self.path)
 
-    @contextmanager
-    def assisting(self) -> Iterator[None]:
+    def assisting(self) -> AbstractContextManager[None]:
         """For processes that write on behalf of the lock's holder. If that is killed, the next waits for them to go."""
-        with (self.path / _ASSISTANTS_LOCK).open("a+b") as file:
-            fcntl.flock(file, fcntl.LOCK_SH)
-            yield
+        return assisting(self.path)
 
     @cached_property
     def settings(self) -> Settings:
@@ -103,7 +81,7 @@ class Run:
 
     @property
     def settings_path(self) -> Path:
-        return self.path / "settings.yml"
+        return self.path / SETTINGS_FILE
 
     @property
     def result_path(self) -> Path:
@@ -118,12 +96,10 @@ class Run:
         return list(self.each_entry(event))
 
     def each_entry(self, event: str) -> Iterator[Entry]:
-        if event in _COUNTLESS_EVENTS:
-            return (entry for entry in self.journal().follow() if entry["event"] == event)
-        return iter(self._seen.up_to_date().by_event.get(event, []))
+        return self._index.each(event)
 
     def latest_entry(self) -> Entry:
-        return self._seen.up_to_date().latest
+        return self._index.latest()
 
     def add_once(self, event: str, **fields: Any) -> None:
         """For a line that a resumed run may come to again."""
@@ -131,8 +107,8 @@ class Run:
             self.journal().add(event, **fields)
 
     @cached_property
-    def _seen(self) -> "_Seen":
-        return _Seen(self.journal())
+    def _index(self) -> JournalIndex:
+        return JournalIndex(self.journal())
 
     def finish_stage(self, stage: Stage, result: Mapping[str, Any]) -> None:
         """`result` adds to what earlier stages found, or replaces it."""
@@ -179,17 +155,11 @@ class Run:
                 self.journal().add("failure", **describe_failure(error))
 
     def save_json(self, name: str, content: Mapping[str, Any]) -> None:
-        write_json(self.path / f"{name}.json", {"format_version": FORMAT_VERSION, **content})
+        save_facts(self.path / f"{name}.json", content)
 
     def load_json(self, name: str) -> dict[str, Any] | None:
         """What `save_json` stored, or None if it has not yet."""
-        path = self.path / f"{name}.json"
-        try:
-            if (content := read_json(path)) is not None:
-                check_version(path, content.pop("format_version"))
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            raise UserError(f"{path} is damaged. Restore it, or delete it.") from error
-        return content
+        return load_facts(self.path / f"{name}.json")
 
     def save_checkpoint(self, name: str, facts: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         save_arrays(self.checkpoint_path(name), facts, arrays)
@@ -205,6 +175,9 @@ class Run:
         """For putting a checkpoint's contents to use."""
         return reading(self.checkpoint_path(name))
 
+    def missing_checkpoint(self, name: str) -> DamagedError:
+        return DamagedError(f"{self.checkpoint_path(name)} is missing. Restore it from a copy, or start anew.")
+
     def checkpoint_path(self, name: str) -> Path:
         return self.path / "checkpoint" / f"{name}.npz"
 
@@ -213,73 +186,5 @@ class Run:
             self.discard_checkpoints(pattern)
 
 
-@dataclass
-class _Seen:
-    """What has been read of a journal. Each line is parsed once, however often a long search asks."""
-
-    reader: Journal
-    by_event: dict[str, list[Entry]] = field(default_factory=dict)
-    latest: Entry = field(default_factory=dict)
-
-    def up_to_date(self) -> "_Seen":
-        for entry in self.reader.follow():
-            self.latest, event = entry, entry["event"]
-            if event == "extension":
-                self.by_event |= {void: [] for void in _EVENTS_OF_ONE_ENDING}
-            if event not in _COUNTLESS_EVENTS:
-                self.by_event.setdefault(event, []).append(entry)
-        return self
-
-
 def resume_command(run: Path | str, space: str) -> str:
     return f"archscout resume {shlex.quote(str(run))}{space_option(space)}"
-
-
-def check_unused(out: Path | None) -> None:
-    if out and out.exists() and (not out.is_dir() or any(out.iterdir())) and not _never_began(out):
-        raise UserError(f"{out} exists already, and a run is never overwritten. Choose another folder with --out.")
-
-
-def save_arrays(path: Path, facts: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    with replacing(path) as draft:
-        np.savez(draft, facts=json.dumps({"format_version": FORMAT_VERSION, **facts}).encode(), **arrays)
-
-
-def load_arrays(path: Path) -> tuple[dict[str, Any], dict[str, Any]] | None:
-    """The facts and arrays that `save_arrays` stored, or None if the file is not there."""
-    try:
-        with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            arrays = dict(stored)
-            facts = json.loads(arrays.pop("facts").item())
-            check_version(path, facts.pop("format_version"))
-    except FileNotFoundError:
-        return None
-    return facts, arrays
-
-
-def check_version(path: Path, version: int) -> None:
-    if version != FORMAT_VERSION:
-        raise UserError(f"{path} has format version {version}, which needs a later release of archscout.")
-
-
-def _never_began(folder: Path) -> bool:
-    """Whether it holds only what `Run.create` writes before the journal."""
-    if not (folder / _LOCK).is_file():
-        return False
-    return all(path.name in (_LOCK, "settings.yml") or path.name.startswith(DRAFT_PREFIX) for path in folder.iterdir())
-
-
-def _new_folder(out: Path | None, data_name: str) -> Path:
-    check_unused(out)
-    stem = f"runs/{data_name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    for attempt in count(1):
-        path = (out or Path(stem if attempt == 1 else f"{stem}-{attempt}")).absolute()
-        try:
-            path.mkdir(parents=True, exist_ok=bool(out))
-            break
-        except OSError as error:
-            if out or not isinstance(error, FileExistsError):
-                raise UserError(
-                    f"Cannot make the run folder {path}: {error.strerror}. Choose another with --out."
-                ) from error
-    return path

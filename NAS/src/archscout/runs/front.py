@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from archscout.data.paths import expanded
 from archscout.runs.folder import Run
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import write_architecture
@@ -49,7 +50,7 @@ def width_suffix(run: Run, width: int) -> str:
 
 def origin_of(folder: Path) -> tuple[Run, int | None]:
     """The run that a folder with an architecture belongs to and, if it is a point of a front, its width."""
-    folder = folder.expanduser().absolute()
+    folder = expanded(folder).absolute()
     if folder.parent.name == _FOLDER and not Run(folder).exists():
         width = folder.name.partition("-")[2]
         return Run(folder.parent.parent), int(width) if width.isdecimal() else None

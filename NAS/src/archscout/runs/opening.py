@@ -9,7 +9,8 @@ from archscout.data.datasets import content_digests, data_kind, fetch_data, load
 from archscout.data.text.vectors import check_vectors
 from archscout.errors import UserError
 from archscout.runs.changes import about_inputs, check_data, check_inputs
-from archscout.runs.folder import Run, check_unused
+from archscout.runs.claims import check_unused
+from archscout.runs.folder import Run
 from archscout.runs.front import origin_of
 from archscout.runs.modalities import MODALITIES, modality_of
 from archscout.runs.modality import Inputs

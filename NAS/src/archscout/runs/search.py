@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from archscout.errors import DamagedError, SearchError, UserError
+from archscout.errors import SearchError, UserError
 from archscout.models.costs import Cost
 from archscout.runs.budget import search_deadline, stand_alone_trials
 from archscout.runs.costs import Costs
@@ -162,7 +162,7 @@ class Search:
                 self._strategy.restore(checkpoint[1])
         standing, journalled = self._standing, {entry["round"] for entry in run.each_entry("round")}
         if journalled and not checkpoint:
-            raise DamagedError(f"{run.checkpoint_path('strategy')} is missing. Restore it from a copy, or start anew.")
+            raise run.missing_checkpoint("strategy")
         if self._latest and self._latest["round"] not in journalled:
             run.journal().add("round", **self._latest)
         if (extensions := len(run.entries("extension"))) != standing.extensions:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from archscout.errors import DamagedError, cause_of, fails_alone
+from archscout.errors import cause_of, fails_alone
 from archscout.runs.front import front_of
 from archscout.runs.planner import Planner
 from archscout.runs.rounds import Outcome, Progress, Round
@@ -119,7 +119,7 @@ class SharedPlayer:
                 self._latest = Outcome(**checkpoint[0])
                 self._weights.restore(checkpoint[1])
         elif any(entry["loss"] is not None for entry in run.each_entry("round")):
-            raise DamagedError(f"{run.checkpoint_path('weights')} is missing. Restore it from a copy, or start anew.")
+            raise run.missing_checkpoint("weights")
 
     def _train_and_score(self, plan: Round, report: Callable[[Progress], None]) -> Outcome:
         deadline = plan.deadline or math.inf

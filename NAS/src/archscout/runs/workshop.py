@@ -165,11 +165,11 @@ class Workshop(ABC):
     def delivery_seconds(self, members: Sequence[Candidate]) -> float: ...
 
     @abstractmethod
-    def _work(self, examples: Split) -> float: ...
-
-    @abstractmethod
     def _usual_speed(self, candidate: Candidate) -> float:
         """The work that two cores train on in a second."""
+
+    def _work(self, examples: Split) -> float:
+        return len(examples)
 
     def _width_for(self, architecture: Architecture, width: int) -> int:
         return width

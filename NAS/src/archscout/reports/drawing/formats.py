@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from archscout.data.paths import expanded
 from archscout.errors import UserError
 from archscout.files import replacing
 from archscout.reports.drawing.marks import (
@@ -27,7 +28,7 @@ _PNG_SCALE, _MOST_PNG_PIXELS, _LONGEST_PNG_SIDE = 2, 30_000_000, 30_000
 
 
 def drawing_place(file: str | PathLike[str]) -> Path:
-    place = Path(file).expanduser()
+    place = expanded(file)
     if place.suffix.lower() not in (".svg", ".png"):
         raise UserError(f"--draw takes a file that ends in .svg or .png, but got {os.fspath(file)!r}.")
     try:
