@@ -1,9 +1,12 @@
 """Several workers on one machine."""
 
 import json
+import math
 import os
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +16,7 @@ import pytest
 from archscout.cores import visible_gpus
 from archscout.errors import UserError
 from archscout.experiment.checks import check_experiment
+from archscout.experiment.crew import Crew
 from archscout.experiment.crew_trainers import TheLeadAlone
 from archscout.experiment.dispatch import Dispatch, Errand
 from archscout.experiment.mailbox import Mailbox
@@ -88,11 +92,48 @@ def test_a_result_counts_once_and_news_of_an_unknown_job_is_ignored(tmp_path):
     for _ in range(2):
         dispatch.add(Errand("hand", "round", {}, {}, lambda facts, _: heard.append(facts), heard.append))
     trials[1] = Trial("first", "FAILED", {"job": 1}, None)
-    save_arrays(mailbox.job(2).result_path, {"device": "CPU", "facts": {"score": 0.5}}, {})
+    save_arrays(mailbox.job(2).result_path, {"device": "CPU", "facts": (facts := {"round": 1, "scores": [0.5]})}, {})
     for number in 99, None, 2, 2, 1, 1:
         dispatch.trial_ended(number)
-    assert heard == [{"score": 0.5}, "Its trial was killed, perhaps as memory ran out."]
+    assert heard == [facts, "Its trial was killed, perhaps as memory ran out."]
     assert dispatch.out == mailbox.jobs() == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "facts", "arrays"),
+    [
+        ("round", {"round": 1, "scores": [math.nan]}, {}),
+        ("round", {"round": 1, "scores": [7.0]}, {}),
+        ("round", {"round": 1, "scores": [0.5], "loss": "low"}, {}),
+        ("training", {"failure": None, "scores": None}, {}),
+        ("training", {"failure": None, "scores": {"loss": 1, "accuracy": 1, "macro_f1": 1}}, {"logits": [math.inf]}),
+        ("round", None, None),  # cut short
+    ],
+)
+def test_a_senseless_result_from_another_machine_fails_its_candidate_alone(tmp_path, kind, facts, arrays):
+    save_arrays(sent := tmp_path / "sent.npz", {"device": "CPU", "facts": facts}, arrays or {})
+    fetched, causes = sent.read_bytes()[: None if facts else 100], []
+    trial = Trial("first", "SUCCEEDED", {"job": 1}, None)
+    manager = SimpleNamespace(trials=list, trial_for=lambda _: trial, result_of=lambda _: fetched)
+    dispatch = Dispatch(keyword_run(tmp_path / "run"), Mailbox(tmp_path / "mailbox"), manager, remote=True)
+    dispatch.add(Errand("hand", kind, {}, {}, lambda *_: pytest.fail("It was believed."), causes.append))
+    dispatch.trial_ended(1)
+    assert ["came back damaged" in cause for cause in causes] == [True]
+    assert dispatch.out == []
+
+
+def test_a_worker_that_exits_in_mid_job_fails_it_even_with_status_0(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "executable", shutil.which("true"))
+    monkeypatch.setattr("archscout.experiment.crew._MOURNING_SECONDS", 0)
+    crew = Crew(mailbox := Mailbox(tmp_path), 0, {})
+    (job := mailbox.job(1)).post({"role": "lead"})
+    job.claim("worker")
+    for _ in range(200):
+        crew.tend()
+        if job.ending:
+            break
+        time.sleep(0.05)
+    assert "ended with status 0" in job.ending["failure"]
 
 
 def test_a_training_that_kills_the_only_worker_fails_alone(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ import filelock
 import psutil
 
 from archscout.cores import confine, visible_gpus
-from archscout.experiment.mailbox import POLL_SECONDS, Mailbox, Role
+from archscout.experiment.mailbox import POLL_SECONDS, Job, Mailbox, Role
 from archscout.experiment.processes import how_it_ended, is_alive
 
 _MOST_FALSE_STARTS = 3
@@ -44,7 +44,7 @@ class Crew:
         for name, process in list(self._running.items()):
             if (status := process.poll()) is not None:
                 del self._running[name]
-                if status:
+                if status or self._unfinished_by(name):  # A user's function may call sys.exit().
                     self._account_for(name, status)
         jobs = self._mailbox.jobs()
         if any(job.claimant for job in jobs):
@@ -73,6 +73,9 @@ class Crew:
         if role == "hand":
             confine(process.pid, place, len(self._names[role]))
 
+    def _unfinished_by(self, name: str) -> Job | None:
+        return next((job for job in self._mailbox.jobs() if job.claimant == name and not job.ending), None)
+
     def _account_for(self, name: str, status: int) -> None:
         mailbox = self._mailbox
         if mailbox.read("failure"):
@@ -80,8 +83,8 @@ class Crew:
         time.sleep(_MOURNING_SECONDS)
         cause = f"The training process {how_it_ended(status)}. Its log is {mailbox.log_of(name)}"
         mailbox.post("death", cause=cause)
-        if unfinished := [job for job in mailbox.jobs() if job.claimant == name and not job.ending]:
-            unfinished[0].end({}, cause)
+        if unfinished := self._unfinished_by(name):
+            unfinished.end({}, cause)
             return
         self._false_starts += 1
         if self._false_starts >= _MOST_FALSE_STARTS:

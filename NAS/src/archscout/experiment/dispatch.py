@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from archscout.errors import SearchError, rebuild_failure
+from archscout.errors import DamagedError, SearchError, rebuild_failure
 from archscout.experiment.mailbox import Mailbox, Role
 from archscout.experiment.manager import Manager
+from archscout.experiment.orders import load_result
 from archscout.files import replacing
 from archscout.runs.folder import Run
-from archscout.runs.stored import load_arrays
 from general_controller.nni_manager import Trial
 
 _MOST_ATTEMPTS = 3
@@ -99,16 +99,22 @@ class Dispatch:
         return self._remote and errand.role == "hand"
 
     def _take_result(self, errand: Errand, remote_trial: Trial | None) -> bool:
+        """Whether there was one."""
         path = self._mailbox.job(errand.number).result_path
         if remote_trial and (fetched := self._manager.result_of(remote_trial)):
             with replacing(path) as draft:
                 draft.write_bytes(fetched)
             self._forget_files(remote_trial)
-        if (stored := load_arrays(path)) is None:
+        try:
+            result = load_result(path, errand.kind)
+        except DamagedError:
+            self._has_failed(errand, "Its result came back damaged, or with numbers that no training gives.")
+            return True
+        if result is None:
             return False
         self.drop(errand)
-        self._run.add_once("device", device=stored[0]["device"])
-        errand.done(stored[0]["facts"], stored[1])
+        self._run.add_once("device", device=result.device)
+        errand.done(result.facts, result.arrays)
         return True
 
     def _was_cancelled(self, errand: Errand, trial: Trial) -> None:

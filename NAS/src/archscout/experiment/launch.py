@@ -75,6 +75,8 @@ def _follow(journal: Journal, manager: Manager, mailbox: Mailbox, display: Displ
     while True:
         try:
             state = manager.get("check-status")
+        except requests.Timeout:  # It is there, but the machine is swapping or has slept.
+            state = {"status": "RUNNING"}
         except requests.RequestException:
             state = {"status": "STOPPED"}
         for entry in journal.read_new():

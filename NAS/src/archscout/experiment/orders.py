@@ -1,13 +1,20 @@
 """Each kind of job as plain data: what a worker is told, and what it gives back."""
 
+import json
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import TypeAdapter
 
+from archscout.errors import reading
+from archscout.runs.candidates import Scores
 from archscout.runs.rounds import Outcome, Round
+from archscout.runs.stored import load_arrays, save_arrays
 
 _ARCHITECTURES = "candidates", "training", "contenders", "front"
+_OUTCOME, _SCORES = TypeAdapter(Outcome), TypeAdapter(Scores)
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,41 @@ class Done:
     facts: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, Any] = field(default_factory=dict)
     failure: str | None = None
+
+
+class Returned(NamedTuple):
+    """The part of a `Done` that reaches whoever gave the job."""
+
+    device: str
+    facts: dict[str, Any]
+    arrays: dict[str, Any]
+
+
+def save_result(path: Path, done: Done, device: str) -> None:
+    save_arrays(path, {"device": device, "facts": done.facts}, done.arrays)
+
+
+def load_result(path: Path, kind: str) -> Returned | None:
+    """It may be from another machine, so what would spoil the run's checkpoints or journal raises a DamagedError."""
+    if (stored := load_arrays(path)) is None:
+        return None
+    with reading(path):
+        result = Returned(str(stored[0]["device"]), stored[0]["facts"], stored[1])
+        in_range = all(0 <= score <= 1 for score in _scores_in(result.facts, kind))
+        if not (in_range and all(np.isfinite(array).all() for array in result.arrays.values())):
+            raise ValueError("No training gives such numbers.")
+    return result
+
+
+def _scores_in(facts: dict[str, Any], kind: str) -> list[float]:
+    """Raises an error at a figure that is not finite, or of the wrong type."""
+    text = json.dumps(facts, allow_nan=False)
+    if kind == "round":
+        return [score for score in _OUTCOME.validate_json(text, strict=True).scores if score is not None]
+    if kind == "training" and not facts["failure"]:
+        scores = _SCORES.validate_json(json.dumps(facts["scores"]), strict=True)
+        return [scores.accuracy, scores.macro_f1]
+    return []
 
 
 def round_as_json(plan: Round) -> dict[str, Any]:

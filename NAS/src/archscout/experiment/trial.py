@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import nni
 
 from archscout.experiment.crew import lock_of_the_crew
+from archscout.experiment.light_nni import import_nni
 from archscout.experiment.mailbox import POLL_SECONDS, RESULT, Job, Mailbox
 from archscout.experiment.processes import keeper_process, leave_with
 from archscout.files import read_json
+
+nni = import_nni()
 
 
 def main() -> None:

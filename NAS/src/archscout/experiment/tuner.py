@@ -21,15 +21,13 @@ from archscout.experiment.orders import round_as_json
 from archscout.experiment.parameters import Axes
 from archscout.experiment.parcel import pack
 from archscout.experiment.processes import LAUNCHER, keeper_process, leave_if_gone, leave_with
-from archscout.files import read_json
+from archscout.experiment.relay import Relay
 from archscout.reports.report import leave_report, with_report
 from archscout.runs.changes import check_unchanged
 from archscout.runs.folder import Run, resume_command
 from archscout.runs.opening import load_inputs, open_run
 from archscout.runs.rounds import Outcome, Progress, Round
 from archscout.runs.settings import make_settings
-from archscout.runs.stored import save_arrays
-from archscout.training.recipe import GridPoint
 from general_controller.tuner import ControllerTuner
 
 if TYPE_CHECKING:
@@ -46,6 +44,7 @@ class SearchTuner(ControllerTuner):
     _run: Run
     _crew: Crew
     _dispatch: Dispatch
+    _relay: Relay
 
     def __init__(
         self,
@@ -66,7 +65,6 @@ class SearchTuner(ControllerTuner):
         self._held = ExitStack()  # what has to be given up at the end, while the web UI stays
         self._opened = self._ended = self._has_run = False
         self._search: Search | None = None
-        self._requests: dict[Path, Errand] = {}
 
     def propose(self) -> dict[str, Any] | None:
         if not self._opened:
@@ -127,6 +125,7 @@ class SearchTuner(ControllerTuner):
         if self._workers != experiment["trialConcurrency"]:
             self._manager.change("TRIAL_CONCURRENCY", trialConcurrency=self._workers)
         self._dispatch = Dispatch(run, self._mailbox, self._manager, self._remote)
+        self._relay = Relay(run.settings, self._mailbox, self._dispatch)
         if machines:
             terms = {"hands": math.ceil(self._workers / machines), "first_job": self._dispatch.next_number}
             pack(run, load_inputs(run), self._mailbox.parcel, **terms)
@@ -227,37 +226,15 @@ class SearchTuner(ControllerTuner):
         dispatch = self._dispatch
         self._crew.tend()
         if stages := next((errand for errand in dispatch.out if errand.kind == "stages" and self._has_hands), None):
-            self._pass_on_requests()
+            if limit := self._relay.pass_on_requests():
+                self._conclude(limit)
+                return
             if not (stages.listed or self._remote or self._selecting):
                 stages.listed = not dispatch.limit_reached()
         before = list(dispatch.out)
         dispatch.look_out()
         if dispatch.out != before:
             self._advance()
-
-    def _pass_on_requests(self) -> None:
-        """The lead's, for trainings."""
-        dispatch = self._dispatch
-        for request in [path for path in self._requests if not path.exists()]:  # Its lead has died.
-            dispatch.drop(self._requests.pop(request))
-        for request in self._mailbox.requests.glob("*.json"):
-            if request in self._requests or (task := read_json(request)) is None:
-                continue
-            if limit := dispatch.limit_reached():
-                self._conclude(limit)
-                return
-            candidate = task["candidate"]
-            point = self._run.settings.without_unused({name: candidate[name] for name in GridPoint._fields})
-            shown = {"stage": task["stage"], "id": candidate["name"], **point}
-            answer = partial(self._answer, request)
-            failed = partial(_answer_with_failure, answer, candidate["name"])
-            self._requests[request] = Errand("hand", "training", task, shown, answer, failed)
-            dispatch.add(self._requests[request])
-
-    def _answer(self, request: Path, facts: dict[str, Any], arrays: dict[str, Any]) -> None:
-        del self._requests[request]
-        request.unlink(missing_ok=True)
-        save_arrays(self._mailbox.answers / f"{request.stem}.npz", facts, arrays)
 
     def _conclude(self, limit: str | None) -> None:
         run, self._ended = self._run, True
@@ -285,7 +262,3 @@ def _record_stop(search: "Search", plan: Round, passes: float, results: list[dic
 
     checkpoints = [Progress(plan.number, each["done"], each["loss"], each["default"], 0.0) for each in results]
     search.record(plan, outcome_after(plan.number, checkpoints, passes, "nni"))
-
-
-def _answer_with_failure(answer: "partial[None]", name: str, cause: str) -> None:
-    answer({"failure": f"Training {name} failed. {cause}"}, {})

@@ -9,11 +9,11 @@ from typing import cast
 from archscout.console import load_keras_quietly
 from archscout.errors import describe_failure
 from archscout.experiment.mailbox import POLL_SECONDS, Job, Mailbox, Role
+from archscout.experiment.orders import save_result
 from archscout.experiment.parcel import parcel_inputs, parcel_run
 from archscout.experiment.processes import leave_with
 from archscout.runs.folder import Run
 from archscout.runs.opening import load_inputs
-from archscout.runs.stored import save_arrays
 
 # It then gives back its memory. A later job starts another.
 _IDLE_SECONDS = 300
@@ -35,7 +35,7 @@ def main(mailbox: Mailbox, role: Role, name: str, owner: int) -> None:
             if order := job.order:
                 try:
                     done = jobs.carry_out(job, order)
-                    save_arrays(job.result_path, {"device": describe_device(), "facts": done.facts}, done.arrays)
+                    save_result(job.result_path, done, describe_device())
                     job.end(done.metric, done.failure)
                 except FileNotFoundError:
                     if job.is_wanted:  # Otherwise its folder has just been removed, from under a file in the making.
