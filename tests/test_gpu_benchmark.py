@@ -1,6 +1,7 @@
 """benchmarks/gpu.py is for machines where little can be installed."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -39,7 +40,9 @@ def test_it_runs_on_jax_without_tensorflow_onnx_or_nni(tmp_path):
     np.savez(images := tmp_path / "images.npz", *tinted(200, side=4))
     data = "--only", "images", "--images", images  # The text half is imported too, and test_portability runs it on JAX.
     command = [sys.executable, "-c", WITH_FEW_PACKAGES, "benchmarks/gpu.py", "--small", *data]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    # Nearly all the time goes to compiling tiny kernels, which the pinned JAX's older emitters do in half of it.
+    environment = os.environ | {"XLA_FLAGS": f"{os.environ['XLA_FLAGS']} --xla_cpu_use_fusion_emitters=false"}
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     accuracy, time = map(json.loads, done.stdout.splitlines())
     assert accuracy["ours"] > 90

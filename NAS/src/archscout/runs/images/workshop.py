@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from archscout.data.images.image_set import ImageSet, Pictures
+from archscout.data.images.image_set import ImageSet
 from archscout.evaluators.baseline import Baseline
 from archscout.evaluators.image_baseline import ImageBaseline
 from archscout.evaluators.image_bench import ImageBench
@@ -79,9 +79,6 @@ class ImageWorkshop(WorkshopForImages):
     def delivery_seconds(self, members: Sequence[Candidate]) -> float:
         settling = sum(self.scoring_seconds(member, ImageBench.FINAL_SAMPLE) for member in members)
         return 2.0 + settling + sum(0.03 * len(self._program(member).steps) for member in members)
-
-    def _work(self, examples: Pictures) -> float:
-        return len(examples)
 
     def _usual_speed(self, candidate: Candidate) -> float:
         return 1 / seconds_per_image(self._program(candidate), self._recipe_of(candidate).batch_size)

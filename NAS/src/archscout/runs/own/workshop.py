@@ -5,7 +5,6 @@ from functools import lru_cache
 
 from archscout.data.text.corpus import Corpus
 from archscout.data.text.packing import Windows
-from archscout.evaluators.bench import Split
 from archscout.evaluators.own_bench import OwnBench
 from archscout.evaluators.row_bench import Feed, ImageFeed, PaddedTextFeed
 from archscout.models.ngrams import NgramModel
@@ -47,9 +46,6 @@ class _OwnWorkshop(Workshop):
     def delivery_seconds(self, members: Sequence[Candidate]) -> float:
         settling = sum(self.scoring_seconds(member, OwnBench.FINAL_SAMPLE) for member in members)
         return 2.0 + settling + sum(exporting_seconds(self._network(member)) for member in members)
-
-    def _work(self, examples: Split) -> float:
-        return len(examples)
 
     def _usual_speed(self, candidate: Candidate) -> float:
         return 1 / seconds_per_example(self._network(candidate), self._recipe_of(candidate).batch_size)
