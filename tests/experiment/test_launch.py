@@ -6,6 +6,8 @@ import socket
 
 import pytest
 
+from archscout.experiment.launch import choose_port
+
 
 def test_a_search_on_texts_outlives_a_killed_worker_delivers_a_model_and_leaves_no_process(lab):
     later_stages = {"retrain": {"shortlist": 1, "random": 0, "passes": 1, "joint": 1}}
@@ -35,17 +37,17 @@ def test_a_failure_in_training_exits_1_with_its_cause(lab):
     assert lab.processes() == []
 
 
-def test_no_process_outlives_a_stop_and_the_port_is_free_again(lab):
-    for stop, status in (signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL):
-        search = lab.launch(f"--out=run-{stop}")
-        lab.wait_until(lambda: lab.processes("experiment.worker"))
-        search.send_signal(stop)
-        assert search.wait(timeout=60) == status
-        if stop == signal.SIGINT:
-            assert "unfinished" in (lab.folder / f"run-{stop}" / "report.html").read_text()
-            assert lab.processes() == []
-        lab.wait_until(lambda: not lab.processes(), seconds=30)
-        search.communicate()
+def test_no_process_outlives_ctrl_c_and_the_port_is_free_again(lab):
+    """test_workers.py kills a launcher outright."""
+    search = lab.launch()
+    lab.wait_until(lambda: lab.processes("experiment.worker"))
+    search.send_signal(signal.SIGINT)
+    err = search.communicate(timeout=60)[1]
+    assert search.returncode == 130
+    assert "archscout resume" in err
+    assert "unfinished" in (lab.run / "report.html").read_text()
+    assert lab.processes() == []
+    assert choose_port(lab.port) == lab.port
 
 
 @pytest.mark.parametrize("flag", ["--no_such_flag=1", "--pool_step=4"])

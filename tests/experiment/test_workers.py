@@ -14,12 +14,12 @@ import psutil
 import pytest
 
 from archscout.cores import visible_gpus
-from archscout.errors import UserError
+from archscout.errors import SearchError, UserError
 from archscout.experiment.checks import check_experiment
 from archscout.experiment.crew import Crew
 from archscout.experiment.crew_trainers import TheLeadAlone
 from archscout.experiment.dispatch import Dispatch, Errand
-from archscout.experiment.mailbox import Mailbox
+from archscout.experiment.mailbox import UNFIT, Mailbox
 from archscout.runs import trainers
 from archscout.runs.folder import Run
 from archscout.runs.stored import save_arrays
@@ -120,6 +120,17 @@ def test_a_senseless_result_from_another_machine_fails_its_candidate_alone(tmp_p
     dispatch.trial_ended(1)
     assert ["came back damaged" in cause for cause in causes] == [True]
     assert dispatch.out == []
+
+
+def test_a_machine_that_can_do_no_job_stops_the_search_and_fails_no_candidate(tmp_path):
+    trial, words = Trial("first", "FAILED", {"job": 1}, None), f"On two: {UNFIT} No module named 'keras'"
+    manager = SimpleNamespace(
+        trials=list, trial_for={1: trial}.get, result_of=lambda _: b"", last_words=lambda _: words
+    )
+    dispatch = Dispatch(keyword_run(tmp_path / "run"), Mailbox(tmp_path / "ours"), manager, remote=True)
+    dispatch.add(Errand("hand", "round", {}, {}, pytest.fail, pytest.fail))
+    with pytest.raises(SearchError, match="No module named 'keras'"):
+        dispatch.trial_ended(1)
 
 
 def test_a_worker_that_exits_in_mid_job_fails_it_even_with_status_0(tmp_path, monkeypatch):

@@ -69,14 +69,6 @@ def test_a_folder_of_mixed_sizes_gives_a_model_that_predicts_in_a_new_process(re
     assert np.mean([line["label"] == "spam" for line in lines]) > 0.9
 
 
-def test_a_note_says_when_validation_saw_a_shorter_training(photos, tmp_path):
-    settings = {"retrain.passes": 1, "images.size": 8}
-    archscout.train(photos, arch="direct", width=4, settings=settings, until="grid", out=tmp_path / "run")
-    stored = tmp_path / "run" / "settings.yml"
-    stored.write_text(yaml.safe_dump(yaml.safe_load(stored.read_text()) | {"retrain": {"passes": 3}}))
-    assert any("from a training of 1 passes" in note for note in archscout.resume(tmp_path / "run")["notes"])
-
-
 def test_show_describes_the_runs_architecture_as_it_was_trained(result):
     shown = archscout.show(result["run"])
     assert (shown["architecture_id"], shown["parameters"]) == (result["architecture_id"], result["parameters"])
@@ -99,16 +91,20 @@ def test_arrays_train_a_given_architecture_of_another_space(tmp_path):
     assert archscout.evaluate(found["model"], (fresh, LABELS[truth]))["accuracy"] > 0.8
 
 
-def test_a_failed_delivery_keeps_the_training_and_a_run_passes_its_depth_on(photos, tmp_path, monkeypatch):
+def test_a_given_cell_outlives_more_passes_and_a_failed_delivery_and_passes_its_depth_on(photos, tmp_path, monkeypatch):
     def no_room(*_):
         raise OSError("No space left on device")
 
+    options = {"layers": 2, "width": 4, "settings": {"retrain.passes": 1, "images.size": 8}, "until": "grid"}
+    archscout.train(photos, arch="01, 12, conv1x1", out=tmp_path / "a", **options)
+    stored = tmp_path / "a" / "settings.yml"
+    stored.write_text(yaml.safe_dump(yaml.safe_load(stored.read_text()) | {"retrain": {"passes": 3}}))
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(refit, "deliver", no_room)
-        archscout.train(
-            photos, arch="01, 12, conv1x1", layers=2, width=4, settings={"retrain.passes": 1}, out=tmp_path / "a"
-        )
-    assert archscout.resume(tmp_path / "a")["architecture"].split() == ["01", "12", "conv1x1"]
+        archscout.resume(tmp_path / "a")
+    result = archscout.resume(tmp_path / "a")
+    assert result["architecture"].split() == ["01", "12", "conv1x1"]
+    assert any("from a training of 1 passes" in note for note in result["notes"])
     assert len(Run(tmp_path / "a").entries("refitted")) == 1
     assert not list((tmp_path / "a" / "checkpoint").glob("refitted*"))
     assert Run(tmp_path / "a").settings.architectures == ("01, 12, conv1x1",)

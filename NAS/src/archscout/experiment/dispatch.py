@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from archscout.errors import DamagedError, SearchError, rebuild_failure
-from archscout.experiment.mailbox import Mailbox, Role
+from archscout.experiment.mailbox import UNFIT, Mailbox, Role
 from archscout.experiment.manager import Manager
 from archscout.experiment.orders import load_result
 from archscout.files import replacing
@@ -127,6 +127,8 @@ class Dispatch:
 
     def _has_failed(self, errand: Errand, cause: str) -> None:
         self._raise_any_failure()
+        if UNFIT in cause:  # That machine would fail candidate after candidate, and so cut the search short.
+            raise SearchError(f"{cause} Mend that machine, and resume.")
         if errand.failed:
             self.drop(errand)
             errand.failed(cause)

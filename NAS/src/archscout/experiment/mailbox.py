@@ -15,6 +15,7 @@ from archscout.files import read_json, replacing_folder, write_json
 POLL_SECONDS = 0.05
 FINISHING_SECONDS = 7.5  # from the last outcome until the report is written and NNI has stopped
 RESULT = "result.npz"  # remote.cjs knows this name too
+UNFIT = "No job can be done here."  # in a trial's last words, if its machine is to blame and not its job
 
 # The lead has all of the manager's machine, and the run's folder. Several hands each have a share of a machine.
 Role = Literal["lead", "hand"]

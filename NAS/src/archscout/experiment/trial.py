@@ -16,7 +16,7 @@ import filelock
 
 from archscout.experiment.crew import lock_of_the_crew
 from archscout.experiment.light_nni import import_nni
-from archscout.experiment.mailbox import POLL_SECONDS, RESULT, Job, Mailbox
+from archscout.experiment.mailbox import POLL_SECONDS, RESULT, UNFIT, Job, Mailbox
 from archscout.experiment.processes import keeper_process, leave_with
 from archscout.files import read_json
 
@@ -83,7 +83,7 @@ def _follow(mailbox: Mailbox, job: Job, meanwhile: Callable[[], None]) -> dict[s
         if ending:
             return ending
         if failure := mailbox.read("failure"):
-            return {"failure": failure["message"]}
+            return {"failure": f"{UNFIT} {failure['message']}"}
         meanwhile()
         time.sleep(2 * POLL_SECONDS)
     return {}
