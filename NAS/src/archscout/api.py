@@ -108,8 +108,7 @@ def resume(
         inputs = load_inputs(stored)
         if extension:
             stored = extended(stored, extension)
-        elif stored.latest_entry()["event"] == "failure":
-            stored.journal().add("retry")  # The run no longer stands as failed, and another failure is news.
+        stored.record_retry()
         with _leaving_word(stored, alone=not port):
             if not port:
                 return _in_process(stored, inputs, started)

@@ -105,6 +105,7 @@ class SearchTuner(ControllerTuner):
         choose_backend(run.settings.backend)
         if resumed:
             check_unchanged(run)
+            run.record_retry()
         self._mailbox.post("run", path=str(run.path), changes=run.changes)
 
         machines = len(experiment["trainingService"].get("machineList", ()))

@@ -154,6 +154,11 @@ class Run:
             if self.latest_entry()["event"] != "failure":
                 self.journal().add("failure", **describe_failure(error))
 
+    def record_retry(self) -> None:
+        """A run that failed no longer stands so, and another failure is news."""
+        if self.latest_entry()["event"] == "failure":
+            self.journal().add("retry")
+
     def save_json(self, name: str, content: Mapping[str, Any]) -> None:
         save_facts(self.path / f"{name}.json", content)
 
