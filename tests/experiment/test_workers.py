@@ -61,6 +61,15 @@ def test_two_workers_outlive_a_death_and_a_killed_launcher(lab, monkeypatch):
     assert [each.environ()["CUDA_VISIBLE_DEVICES"] for each in (first, second)] == ["97", "98"]
     if len(cores := os.sched_getaffinity(0)) > 1:
         assert sorted(first.cpu_affinity() + second.cpu_affinity()) == sorted(cores)
+
+    def caught_in_mid_training():
+        first.suspend()
+        if any(job.claimant == "worker-1" and job.is_wanted and not job.result_path.exists() for job in mailbox.jobs()):
+            return True
+        first.resume()
+
+    mailbox = lab.mailbox
+    lab.wait_until(caught_in_mid_training)
     first.kill()
     run = Run(lab.run)
     lab.wait_until(lambda: len(run.entries("round")) >= 2 and any(entry["failure"] for entry in run.entries("round")))
