@@ -13,7 +13,7 @@ from typing import NamedTuple
 import psutil
 import yaml
 
-from archscout.runs.journal import Journal
+from archscout.runs.record.journal import Journal
 from cases import ARCHSCOUT, Case
 from kills import QUICK_TO_COMPILE, TINY_TEXT
 

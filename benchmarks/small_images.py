@@ -10,7 +10,7 @@ from PIL import Image
 
 from archscout import UserError
 from archscout.data.datasets import Source, load_search_data, load_test
-from archscout.runs.quantities import parse_duration
+from archscout.runs.settings.quantities import parse_duration
 from cases import ARCHSCOUT, Case, with_cost
 from commands import printed_by, working_folder
 from reference import HERE, peer_python

@@ -10,9 +10,9 @@ from scipy.stats import kendalltau
 
 import archscout
 from archscout.runs.candidates import Candidate, Scores, first_architectures
-from archscout.runs.folder import Run
 from archscout.runs.modalities import open_workshop, search_space
 from archscout.runs.opening import load_inputs
+from archscout.runs.record.folder import Run
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes

@@ -4,7 +4,7 @@ import math
 import tempfile
 from pathlib import Path
 
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 from cases import ARCHSCOUT, Case
 from commands import watched
 

@@ -2,13 +2,12 @@
 
 import json
 import os
-import re
 import tempfile
 import time
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -19,24 +18,24 @@ from commands import PeakMemory, watched
 SAMPLER = Path(__file__).with_name("sampling")
 TICK = 0.05  # seconds
 
-# A stack belongs to the first task that one of its calls matches.
+# A stack belongs to the first task of which it holds a call. A name is that of a module, a package or a function.
 TASKS = {
-    "start-up": r"^import$",
-    "compilation": r"\.compile$|:compile_kernel$|\.hold_(shared|alone)$|:Graph\.record$",
-    "checkpoints": r"\.save_checkpoint$|:Journal\.add$",
-    "report": r"^archscout\.reports\.",
-    "export": r"^archscout\.(exporting|models\.(delivery|costs)|runs\.limits)\b",
-    "prediction": r"^archscout\.(serving|runs\.testing|cli\.prediction)\b",
-    "linear models": r"^archscout\.(runs\.text\.linear|evaluators\.(image_)?baseline)\b",
-    "scoring": r":SharedWeights\.score$|:Training\.(validation_logits|network)$|:Workshop\.scores$",
-    "shared training": r":SharedPlayer\._train$",
-    "training alone": r":Workshop\.advance$",
-    "controller": r"^general_controller\.strategies\.|^archscout\.runs\.search\b",
-    "vectors": r"^archscout\.data\.(vectors|hub|glove)\b",
-    "tokenising": r"^archscout\.data\.(corpus|tokeniser|token_cache|vocabulary)\b",
-    "reading": r"^archscout\.data\.",
-    "other": r"^archscout\.runs\.",
-    "NNI": r"^archscout\.experiment\.",
+    "start-up": "import",
+    "compilation": "compile compile_kernel hold_shared hold_alone Graph.record",
+    "checkpoints": "save_arrays Journal.add",
+    "report": "archscout.reports",
+    "export": "archscout.exporting models.delivery models.costs stages.limits",
+    "prediction": "archscout.serving stages.testing cli.prediction",
+    "linear models": "text.linear evaluators.baseline evaluators.image_baseline",
+    "scoring": "SharedWeights.score Training.validation_logits Training.network Workshop.scores",
+    "shared training": "SharedPlayer._train",
+    "training alone": "Workshop.advance",
+    "controller": "general_controller.strategies searching.search",
+    "vectors": "text.vectors text.hub text.glove",
+    "tokenising": "data.text",
+    "reading": "archscout.data",
+    "other": "archscout.runs",
+    "NNI": "archscout.experiment",
 }
 NETWORKS_WORK = "shared training", "training alone", "scoring"
 # Where several processes are at work, the moment goes to the one that is nearest to the networks.
@@ -80,7 +79,13 @@ def timeline_of(*command: object, cache_folder: Path | None = None) -> Timeline:
     return Timeline(printed, [[*_PRECEDENCE, "other"][rank] for rank in ranks], memory)
 
 
+def is_named(name: str, call: str) -> bool:
+    return f".{name}." in f".{call}."
+
+
 @cache
 def _rank(calls: tuple[str, ...]) -> int:
-    matching = (task for task, pattern in TASKS.items() if any(re.search(pattern, call) for call in calls))
-    return next(map(_PRECEDENCE.index, matching), len(_PRECEDENCE))
+    tasks = (
+        task for task, names in TASKS.items() for name, call in product(names.split(), calls) if is_named(name, call)
+    )
+    return next(map(_PRECEDENCE.index, tasks), len(_PRECEDENCE))

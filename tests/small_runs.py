@@ -5,10 +5,10 @@ import time
 
 import numpy as np
 
-from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs
-from archscout.runs.rounds import Outcome
-from archscout.runs.search import Search
+from archscout.runs.record.folder import Run
+from archscout.runs.searching.rounds import Outcome
+from archscout.runs.searching.search import Search
 from archscout.runs.settings import make_settings
 from text_networks import small_space
 from texts import keyword_corpus

@@ -19,8 +19,8 @@ from archscout.data.text.words import WordRules
 from archscout.data.textfile import TextFile
 from archscout.errors import UserError
 from archscout.evaluators.tables import load_table
-from archscout.runs.folder import Run, load_arrays
-from archscout.runs.settings_file import read_settings_file
+from archscout.runs.record.folder import Run, load_arrays
+from archscout.runs.settings.file import read_settings_file
 from archscout.spaces.architectures import read_architecture
 from models.bare_model import LABELS, bare_graph, write_bare_model
 

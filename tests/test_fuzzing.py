@@ -20,7 +20,7 @@ from archscout.data.text.glove import look_up
 from archscout.data.textfile import TextFile
 from archscout.errors import UserError
 from archscout.runs.settings import make_settings, setting_names, with_space
-from archscout.runs.settings_file import read_settings_file
+from archscout.runs.settings.file import read_settings_file
 from archscout.spaces.architectures import read_architecture
 from archscout.spaces.built_in import BUILT_IN
 from models.bare_model import write_bare_model

@@ -24,7 +24,7 @@ def calls_of(thread: int) -> list[str]:
         if frame.f_code.co_name == "_find_and_load":
             calls.append("import")
         elif module.startswith(OURS):
-            calls.append(f"{module}:{frame.f_code.co_qualname}")
+            calls.append(f"{module}.{frame.f_code.co_qualname}")
         frame = frame.f_back
     return calls[::-1]
 

@@ -10,7 +10,7 @@ import archscout
 from archscout.cli.main import app, main
 from archscout.cli.original import FLAGS, translate
 from archscout.errors import UserError
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import setting_names
 
 ARCHSCOUT = Path(sys.executable).with_name("archscout")

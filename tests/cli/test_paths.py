@@ -10,7 +10,7 @@ from PIL import Image
 from archscout.cli.main import main
 from archscout.data.datasets import Source, load_search_data
 from archscout.data.text.corpus import prepare_corpus
-from archscout.runs.settings_file import read_settings_file
+from archscout.runs.settings.file import read_settings_file
 from archscout.spaces.architectures import listed_architectures, read_architecture
 from made_up_tables import write_macro
 from models.bare_model import write_bare_model

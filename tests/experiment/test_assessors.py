@@ -2,7 +2,7 @@
 
 import json
 
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 
 STAND_ALONE = {"evaluator": "stand-alone", "time": None, "network": {"layers": 1, "width": 8}}
 # Medianstop's verdict would depend on the scores, and whether it came in time on the machine.

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 
 
 def test_the_sst_config_runs_to_succeeded_trials(lab, real_data):

@@ -13,9 +13,9 @@ from archscout.errors import SearchError, UserError
 from archscout.experiment.nearest import nearest_valid
 from archscout.experiment.other_tuners import Trial
 from archscout.experiment.parameters import FlatChoices
-from archscout.runs.folder import Run
 from archscout.runs.modalities import search_space
-from archscout.runs.rounds import Outcome, Progress
+from archscout.runs.record.folder import Run
+from archscout.runs.searching.rounds import Outcome, Progress
 
 pytest.importorskip("nni", reason="NNI exists for x86-64 only")
 
@@ -59,7 +59,7 @@ def test_trials_report_rewards_train_an_architecture_once_and_keep_the_best_and_
             report(Progress(plan.number, done, 1.0, done * score, 1.0))
         return Outcome(plan.number, curve=[score / 2, score])
 
-    monkeypatch.setattr("archscout.runs.player.open_player", lambda shop: SimpleNamespace(play=play))
+    monkeypatch.setattr("archscout.runs.searching.player.open_player", lambda shop: SimpleNamespace(play=play))
     checkpoints = []
     metrics = [
         Trial(Run(tmp_path)).score({"layer_0": operation}, checkpoints.append)

@@ -13,8 +13,8 @@ import archscout
 from archscout.data.datasets import load_search_data, load_test
 from archscout.data.images.image_set import prepare_images
 from archscout.experiment import parcel
-from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import make_settings
 from remote_machines import remote_machines
 from small_runs import CORPUS, INPUTS, keyword_run

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import archscout
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 from report_pages import opened_report, words
 from small_runs import untimed
 

@@ -20,9 +20,9 @@ from archscout.experiment.crew import Crew
 from archscout.experiment.crew_trainers import TheLeadAlone
 from archscout.experiment.dispatch import Dispatch, Errand
 from archscout.experiment.mailbox import UNFIT, Mailbox
-from archscout.runs import trainers
-from archscout.runs.folder import Run
-from archscout.runs.stored import save_arrays
+from archscout.runs.record.folder import Run
+from archscout.runs.record.stored import save_arrays
+from archscout.runs.stages import trainers
 from general_controller.nni_manager import Trial
 from small_runs import keyword_run
 

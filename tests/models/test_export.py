@@ -26,7 +26,7 @@ from archscout.models.export.keras_file import open_keras
 from archscout.models.export.litert_file import open_litert
 from archscout.models.export.onnx_copy import open_onnx
 from archscout.models.joint import Mixture
-from archscout.runs.final_weights import keep_weights
+from archscout.runs.record.final_weights import keep_weights
 from archscout.spaces.pyramid import Pyramid
 from archscout.spaces.settings import IMAGE_SPACES
 from archscout.spaces.text import text_decisions

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from archscout.runs.candidates import Candidate, Scores, Trained
-from archscout.runs.evidence import against_random, with_controls
+from archscout.runs.stages.evidence import against_random, with_controls
 from archscout.training.recipe import GridPoint
 
 POINT = GridPoint(0.01, 8, 1, 0)

@@ -13,13 +13,13 @@ from PIL import Image
 import archscout
 from archscout import api
 from archscout.errors import UserError
-from archscout.runs import refit
 from archscout.runs.candidates import Candidate
-from archscout.runs.folder import Run
-from archscout.runs.limits import Limits
 from archscout.runs.modalities import open_workshop, search_space
 from archscout.runs.opening import open_run
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import make_settings
+from archscout.runs.stages import refit
+from archscout.runs.stages.limits import Limits
 from archscout.spaces.architectures import read_architecture
 from archscout.spaces.settings import IMAGE_SPACES, PUBLISHED_SIZES
 from made_up_images import tinted

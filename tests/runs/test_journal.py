@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from archscout.errors import UserError
 from archscout.files import replacing, write_text
 from archscout.runs.candidates import first_architectures
-from archscout.runs.changes import check_settings
-from archscout.runs.folder import Run
-from archscout.runs.journal import Journal
+from archscout.runs.record.changes import check_settings
+from archscout.runs.record.folder import Run
+from archscout.runs.record.journal import Journal
 from small_runs import keyword_run, search_without_training
 
 ANY_JSON = st.recursive(

@@ -11,9 +11,9 @@ import archscout
 from archscout.cli.main import main
 from archscout.data.text.tokeniser import Tokeniser
 from archscout.models.folder import TOKENISER_FILE
-from archscout.runs.folder import Run
 from archscout.runs.modalities import search_space
-from archscout.runs.stored import load_arrays
+from archscout.runs.record.folder import Run
+from archscout.runs.record.stored import load_arrays
 from archscout.spaces.trained import network_from_stored
 from own_functions import for_texts, in_plain_keras
 from small_runs import messages

@@ -18,10 +18,10 @@ from archscout.errors import UserError
 from archscout.reports.wording import VERDICTS
 from archscout.runs.candidates import first_architectures
 from archscout.runs.costs import Costs
-from archscout.runs.folder import Run
 from archscout.runs.opening import load_inputs, open_run
+from archscout.runs.record.folder import Run
+from archscout.runs.record.stored import load_arrays
 from archscout.runs.settings import make_settings
-from archscout.runs.stored import load_arrays
 from archscout.runs.text import linear
 from archscout.runs.workshop import Workshop
 from report_pages import cells, opened_report, words

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archscout.runs.quantities import format_duration, parse_count, parse_duration, parse_latency, parse_size
+from archscout.runs.settings.quantities import format_duration, parse_count, parse_duration, parse_latency, parse_size
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from subprocess import run as run_process
 import pytest
 
 import archscout
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 from archscout.runs.workshop import Workshop
 from small_runs import untimed
 

@@ -18,14 +18,14 @@ import archscout
 from archscout.cli.main import run_command
 from archscout.errors import DamagedError, UserError
 from archscout.files import clear_drafts, replacing_folder
-from archscout.runs.changes import check_settings
-from archscout.runs.extension import extended, extension_for
-from archscout.runs.folder import Run
 from archscout.runs.opening import load_inputs, open_run
-from archscout.runs.rounds import Outcome
-from archscout.runs.search import Search
+from archscout.runs.record.changes import check_settings
+from archscout.runs.record.extension import extended, extension_for
+from archscout.runs.record.folder import Run
+from archscout.runs.searching.rounds import Outcome
+from archscout.runs.searching.search import Search
+from archscout.runs.searching.shared_rounds import SharedPlayer
 from archscout.runs.settings import make_settings
-from archscout.runs.shared_rounds import SharedPlayer
 from archscout.training.steps import DivergedError, StepResult
 from small_runs import keyword_run, messages, untimed, write_csv
 from text_networks import small_space
@@ -195,7 +195,7 @@ def test_a_full_disk_says_so_and_corrupts_nothing(filled, share, tmp_path, capsy
 
 
 def test_the_checkpoint_holds_only_the_latest_trainings(tmp_path, monkeypatch):
-    monkeypatch.setattr("archscout.runs.stand_alone_rounds._REMEMBERED_TRAININGS", 3)
+    monkeypatch.setattr("archscout.runs.searching.stand_alone_rounds._REMEMBERED_TRAININGS", 3)
     searched(run := new_run(tmp_path, trials=6))
     kept = run.load_checkpoint("strategy")[0]["trainings"]
     assert [each["id"] for each in kept] == [entry["id"] for entry in run.entries("round")[-3:]]

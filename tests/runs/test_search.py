@@ -12,8 +12,8 @@ from archscout.errors import UserError
 from archscout.runs.candidates import first_architectures
 from archscout.runs.in_process import run_in_process
 from archscout.runs.modalities import open_workshop, search_space
-from archscout.runs.player import open_player
-from archscout.runs.search import Search
+from archscout.runs.searching.player import open_player
+from archscout.runs.searching.search import Search
 from archscout.spaces.architectures import read_architecture, write_architecture
 from archscout.spaces.pyramid import Pyramid
 from general_controller.strategies import STRATEGIES

@@ -9,11 +9,11 @@ import pytest
 
 from archscout.errors import SearchError
 from archscout.runs.candidates import Candidate
-from archscout.runs.journal import Journal
-from archscout.runs.limits import Limits
-from archscout.runs.selection import Selection
+from archscout.runs.record.journal import Journal
+from archscout.runs.stages.limits import Limits
+from archscout.runs.stages.selection import Selection
+from archscout.runs.stages.trainers import Result, Trainers, carry_out
 from archscout.runs.text.workshop import TextWorkshop
-from archscout.runs.trainers import Result, Trainers, carry_out
 from archscout.spaces.pyramid import read_pyramid
 from archscout.spaces.settings import OPERATIONS
 from archscout.training.recipe import GridPoint

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from archscout.errors import UserError
 from archscout.runs.settings import STAGES, make_settings, setting_names, with_space
-from archscout.runs.settings_file import read_settings_file
+from archscout.runs.settings.file import read_settings_file
 from archscout.spaces.settings import IMAGE_SPACES
 
 ROOT = Path(__file__).parents[2]

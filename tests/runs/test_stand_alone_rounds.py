@@ -13,10 +13,10 @@ import archscout
 from archscout.errors import SearchError, UserError
 from archscout.runs.in_process import run_in_process
 from archscout.runs.modalities import open_workshop, search_space
-from archscout.runs.player import open_player
-from archscout.runs.rounds import Outcome, Progress, Round
-from archscout.runs.search import Search
-from archscout.runs.stand_alone_rounds import outcome_after
+from archscout.runs.searching.player import open_player
+from archscout.runs.searching.rounds import Outcome, Progress, Round
+from archscout.runs.searching.search import Search
+from archscout.runs.searching.stand_alone_rounds import outcome_after
 from archscout.spaces.pyramid import read_pyramid
 from general_controller.strategies import STRATEGIES
 from general_controller.strategies.base import Strategy

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from archscout.data.examples import Examples
-from archscout.runs.testing import _p_value
+from archscout.runs.stages.testing import _p_value
 
 
 @pytest.mark.parametrize(("only_ours", "only_theirs", "expected"), [(6, 0, 2 / 64), (1, 5, 14 / 64), (0, 0, 1)])

@@ -20,9 +20,9 @@ from archscout.errors import UserError
 from archscout.models.joint import fit_mixture
 from archscout.runs.candidates import first_architectures, load_trained
 from archscout.runs.costs import Costs
-from archscout.runs.folder import Run
 from archscout.runs.modalities import open_workshop
 from archscout.runs.opening import load_inputs, open_run
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import make_settings
 from report_pages import cells, opened_report, words
 from small_runs import KEYWORDS, messages, search_without_training, write_csv

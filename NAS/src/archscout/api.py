@@ -14,14 +14,14 @@ from archscout.data.paths import expanded
 from archscout.errors import UserError
 from archscout.experiment.launch import choose_port, needs_nni, run_under_nni
 from archscout.reports.report import leave_report, with_report
-from archscout.runs.changes import check_settings
-from archscout.runs.extension import extended, extension_for, how_to_extend
-from archscout.runs.folder import Run, resume_command
 from archscout.runs.interrupts import safe_to_abandon
 from archscout.runs.modality import Inputs
 from archscout.runs.opening import load_inputs, open_run, with_its_function
+from archscout.runs.record.changes import check_settings
+from archscout.runs.record.extension import extended, extension_for, how_to_extend
+from archscout.runs.record.folder import Run, resume_command
 from archscout.runs.settings import Settings, make_settings
-from archscout.runs.settings_file import read_settings_file
+from archscout.runs.settings.file import read_settings_file
 from archscout.spaces.architectures import listed_architectures
 from archscout.spaces.own import function_needed, is_own
 from archscout.spaces.own.function import SpaceOrFunction, space_name

@@ -26,7 +26,7 @@ from archscout.models.folder import (
     find_model,
 )
 from archscout.models.parts import Parts
-from archscout.runs.final_weights import rebuild_parts, unusable_weights
+from archscout.runs.record.final_weights import rebuild_parts, unusable_weights
 from archscout.tensorflow_process import on_tensorflow
 
 

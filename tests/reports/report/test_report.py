@@ -19,9 +19,9 @@ from archscout.data.examples import Examples
 from archscout.errors import SearchError
 from archscout.reports.report import with_report
 from archscout.reports.report.preferences import preferences_of
-from archscout.runs.decisions import load_decisions, save_decisions
-from archscout.runs.folder import Run
-from archscout.runs.mistakes import save_mistakes
+from archscout.runs.record.decisions import load_decisions, save_decisions
+from archscout.runs.record.folder import Run
+from archscout.runs.record.mistakes import save_mistakes
 from archscout.runs.settings import make_settings
 from general_controller.decisions import Decision, DecisionSpace
 from report_pages import cells, opened_report, words

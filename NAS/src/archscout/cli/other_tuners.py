@@ -58,6 +58,6 @@ def trial(run: Path, /, *, space: str | None = None) -> None:
     if importlib.util.find_spec("nni") is None:
         raise UserError("NNI is not installed, and exists for x86-64 only. Use `archscout search` instead.")
     from archscout.experiment.other_trial import run_trial
-    from archscout.runs.folder import Run
+    from archscout.runs.record.folder import Run
 
     run_trial(Run(expanded(run).absolute()), space)

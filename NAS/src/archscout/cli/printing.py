@@ -10,7 +10,7 @@ from rich.filesize import decimal
 from rich.table import Table
 
 from archscout.reports.wording import SCORES, VERDICTS, member_name
-from archscout.runs.folder import resume_command
+from archscout.runs.record.folder import resume_command
 from archscout.spaces.own import space_option
 
 

@@ -9,8 +9,8 @@ from archscout.cores import usable_cores
 from archscout.experiment.mailbox import POLL_SECONDS, Mailbox
 from archscout.files import write_json
 from archscout.runs.candidates import Candidate
-from archscout.runs.stored import load_arrays
-from archscout.runs.trainers import Result, Task, ThisProcess, Trainers
+from archscout.runs.record.stored import load_arrays
+from archscout.runs.stages.trainers import Result, Task, ThisProcess, Trainers
 from archscout.runs.workshop import Workshop
 from archscout.spaces.settings import NetworkSettings
 

@@ -11,7 +11,7 @@ from archscout.experiment.mailbox import UNFIT, Mailbox, Role
 from archscout.experiment.manager import Manager
 from archscout.experiment.orders import load_result
 from archscout.files import replacing
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 from general_controller.nni_manager import Trial
 
 _MOST_ATTEMPTS = 3

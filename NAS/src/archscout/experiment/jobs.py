@@ -7,10 +7,10 @@ from typing import Any
 from archscout.experiment.crew_trainers import Hands, TheLeadAlone
 from archscout.experiment.mailbox import FINISHING_SECONDS, Job, Mailbox
 from archscout.experiment.orders import Done, played, round_from_json, rounded
-from archscout.runs.pipeline import run_later_stages
-from archscout.runs.player import Player, open_player
-from archscout.runs.rounds import Progress
-from archscout.runs.trainers import Task, carry_out
+from archscout.runs.searching.player import Player, open_player
+from archscout.runs.searching.rounds import Progress
+from archscout.runs.stages.pipeline import run_later_stages
+from archscout.runs.stages.trainers import Task, carry_out
 from archscout.runs.workshop import Workshop
 
 

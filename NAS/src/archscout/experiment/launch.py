@@ -24,9 +24,9 @@ from archscout.experiment.manager import Manager
 from archscout.experiment.processes import LAUNCHER, is_alive, is_manager
 from archscout.files import read_json, write_text
 from archscout.runs.display import Display
-from archscout.runs.folder import Run
-from archscout.runs.journal import Journal
-from archscout.runs.rounds import Progress
+from archscout.runs.record.folder import Run
+from archscout.runs.record.journal import Journal
+from archscout.runs.searching.rounds import Progress
 from archscout.runs.settings import Settings
 
 _FIRST_PORT = 8080

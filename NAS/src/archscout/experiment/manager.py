@@ -6,7 +6,7 @@ from typing import Any
 import requests
 
 from archscout.experiment.mailbox import RESULT
-from archscout.runs.quantities import parse_duration
+from archscout.runs.settings.quantities import parse_duration
 from general_controller.nni_manager import ManagerClient, Trial
 
 _TRIAL_START_SECONDS = 5

@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 
 from archscout.errors import reading
 from archscout.runs.candidates import Scores
-from archscout.runs.rounds import Outcome, Round
-from archscout.runs.stored import load_arrays, save_arrays
+from archscout.runs.record.stored import load_arrays, save_arrays
+from archscout.runs.searching.rounds import Outcome, Round
 
 _ARCHITECTURES = "candidates", "training", "contenders", "front"
 _OUTCOME, _SCORES = TypeAdapter(Outcome), TypeAdapter(Scores)

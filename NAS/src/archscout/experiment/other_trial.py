@@ -7,8 +7,8 @@ import nni
 from archscout.console import choose_backend, load_keras_quietly
 from archscout.errors import UserError
 from archscout.experiment.other_tuners import SEARCH_SPACE, Trial
-from archscout.runs.folder import Run
 from archscout.runs.opening import with_its_function
+from archscout.runs.record.folder import Run
 
 
 def run_trial(run: Run, space: str | None) -> None:

@@ -14,12 +14,12 @@ from archscout.experiment.nearest import nearest_valid
 from archscout.experiment.parameters import FlatChoices
 from archscout.files import write_json
 from archscout.runs.costs import Costs
-from archscout.runs.folder import Run
 from archscout.runs.front import front_of, keep_point, width_suffix
-from archscout.runs.journal import Entry
 from archscout.runs.modalities import open_workshop, search_space
 from archscout.runs.opening import load_inputs, open_run
-from archscout.runs.rounds import Progress, Round
+from archscout.runs.record.folder import Run
+from archscout.runs.record.journal import Entry
+from archscout.runs.searching.rounds import Progress, Round
 from archscout.runs.settings import Settings, make_settings
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, write_architecture
@@ -71,7 +71,7 @@ class Trial:
         return figures | cost._asdict() | {"changed": int(np.sum(genes != wanted)), "id": name}
 
     def _train(self, genes: Genes, report: Callable[[Progress], None]) -> list[float]:
-        from archscout.runs.player import open_player  # This imports TensorFlow.
+        from archscout.runs.searching.player import open_player  # This imports TensorFlow.
 
         player = open_player(open_workshop(self._run, load_inputs(self._run)))
         outcome = player.play(Round(1, None, genes[None]), report)

@@ -17,9 +17,9 @@ from archscout.data.text.corpus import Corpus, EncodedTexts
 from archscout.data.text.tokeniser import Tokeniser
 from archscout.errors import UserError
 from archscout.files import read_json, scratch_beside, write_json, write_text
-from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs
-from archscout.runs.stored import load_arrays, save_arrays
+from archscout.runs.record.folder import Run
+from archscout.runs.record.stored import load_arrays, save_arrays
 from archscout.spaces.own import is_own
 
 MOST_BYTES, MOST_FILES = 300 * 2**20, 2000  # that NNI uploads

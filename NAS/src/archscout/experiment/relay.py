@@ -7,8 +7,8 @@ from typing import Any
 from archscout.experiment.dispatch import Dispatch, Errand
 from archscout.experiment.mailbox import Mailbox
 from archscout.files import read_json
+from archscout.runs.record.stored import save_arrays
 from archscout.runs.settings import Settings
-from archscout.runs.stored import save_arrays
 from archscout.training.recipe import GridPoint
 
 

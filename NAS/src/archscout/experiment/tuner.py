@@ -23,15 +23,15 @@ from archscout.experiment.parcel import pack
 from archscout.experiment.processes import LAUNCHER, keeper_process, leave_if_gone, leave_with
 from archscout.experiment.relay import Relay
 from archscout.reports.report import leave_report, with_report
-from archscout.runs.changes import check_unchanged
-from archscout.runs.folder import Run, resume_command
 from archscout.runs.opening import load_inputs, open_run
-from archscout.runs.rounds import Outcome, Progress, Round
+from archscout.runs.record.changes import check_unchanged
+from archscout.runs.record.folder import Run, resume_command
+from archscout.runs.searching.rounds import Outcome, Progress, Round
 from archscout.runs.settings import make_settings
 from general_controller.tuner import ControllerTuner
 
 if TYPE_CHECKING:
-    from archscout.runs.search import Search
+    from archscout.runs.searching.search import Search
 
 
 class SearchTuner(ControllerTuner):
@@ -149,7 +149,7 @@ class SearchTuner(ControllerTuner):
     def _open_search(self) -> None:
         load_keras_quietly(self._run.settings.backend)
         from archscout.runs.modalities import search_space
-        from archscout.runs.search import Search
+        from archscout.runs.searching.search import Search
 
         space = search_space(self._run)
         self._axes = Axes(space.decisions, whole=self._run.settings.evaluator == "stand-alone")
@@ -259,7 +259,7 @@ def _record_failure(search: "Search", plan: Round, cause: str) -> None:
 
 
 def _record_stop(search: "Search", plan: Round, passes: float, results: list[dict[str, float]]) -> None:
-    from archscout.runs.stand_alone_rounds import outcome_after
+    from archscout.runs.searching.stand_alone_rounds import outcome_after
 
     checkpoints = [Progress(plan.number, each["done"], each["loss"], each["default"], 0.0) for each in results]
     search.record(plan, outcome_after(plan.number, checkpoints, passes, "nni"))

@@ -12,8 +12,8 @@ from archscout.experiment.mailbox import POLL_SECONDS, Job, Mailbox, Role
 from archscout.experiment.orders import save_result
 from archscout.experiment.parcel import parcel_inputs, parcel_run
 from archscout.experiment.processes import leave_with
-from archscout.runs.folder import Run
 from archscout.runs.opening import load_inputs
+from archscout.runs.record.folder import Run
 
 # It then gives back its memory. A later job starts another.
 _IDLE_SECONDS = 300

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, from_notation, references
 from archscout.spaces.trained import AnyTrainedNetwork, network_from_stored

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from archscout.errors import UserError
 from archscout.models.costs import Cost
-from archscout.runs.folder import Run
 from archscout.runs.modalities import modality_of
+from archscout.runs.record.folder import Run
 from archscout.spaces.own import is_own
 from archscout.spaces.settings import NetworkSettings
 from general_controller.decisions import DecisionSpace, Genes, OverBudgetError

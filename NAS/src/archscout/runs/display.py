@@ -8,10 +8,10 @@ from rich.live import Live
 from rich.text import Text
 
 from archscout.console import console
-from archscout.runs.folder import Run
-from archscout.runs.journal import Entry
-from archscout.runs.quantities import format_duration
-from archscout.runs.rounds import Progress
+from archscout.runs.record.folder import Run
+from archscout.runs.record.journal import Entry
+from archscout.runs.searching.rounds import Progress
+from archscout.runs.settings.quantities import format_duration
 from archscout.training.recipe import GridPoint
 
 _SECONDS_BETWEEN_LOG_LINES = 10

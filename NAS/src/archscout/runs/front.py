@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from archscout.data.paths import expanded
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import write_architecture
 from archscout.spaces.own import is_own

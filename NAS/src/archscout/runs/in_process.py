@@ -4,12 +4,12 @@ from typing import Any
 
 from archscout.networks.backend import describe_device
 from archscout.runs.display import Display
-from archscout.runs.folder import Run
 from archscout.runs.modalities import open_workshop, search_space
 from archscout.runs.modality import Inputs
-from archscout.runs.pipeline import run_later_stages
-from archscout.runs.player import open_player
-from archscout.runs.search import Search
+from archscout.runs.record.folder import Run
+from archscout.runs.searching.player import open_player
+from archscout.runs.searching.search import Search
+from archscout.runs.stages.pipeline import run_later_stages
 from archscout.runs.workshop import Workshop
 
 _FINISHING_SECONDS = 3.5  # to write the report and to exit

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from archscout.runs.folder import Run
 from archscout.runs.images.modality import Images
 from archscout.runs.modality import Inputs, Modality
 from archscout.runs.own.modality import OwnImages, OwnTexts
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import Settings
 from archscout.runs.text.modality import Texts
 from archscout.spaces.own import is_own

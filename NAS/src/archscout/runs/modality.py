@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from archscout.data.datasets import SearchData
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import Settings
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.settings import NetworkSettings

@@ -8,15 +8,15 @@ from archscout.console import choose_backend
 from archscout.data.datasets import content_digests, data_kind, fetch_data, load_search_data
 from archscout.data.text.vectors import check_vectors
 from archscout.errors import UserError
-from archscout.runs.changes import about_inputs, check_data, check_inputs
-from archscout.runs.claims import check_unused
-from archscout.runs.folder import Run
 from archscout.runs.front import origin_of
 from archscout.runs.modalities import MODALITIES, modality_of
 from archscout.runs.modality import Inputs
-from archscout.runs.quantities import format_duration
+from archscout.runs.record.changes import about_inputs, check_data, check_inputs
+from archscout.runs.record.claims import check_unused
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import Settings, make_settings, with_space
-from archscout.runs.settings_file import with_absolute_paths
+from archscout.runs.settings.file import with_absolute_paths
+from archscout.runs.settings.quantities import format_duration
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import is_a_path, is_published, published_name, read_architecture
 from archscout.spaces.own import function_needed, is_own

@@ -8,10 +8,10 @@ from archscout.data.paths import expanded, is_folder
 from archscout.data.text.packing import Windows
 from archscout.errors import UserError
 from archscout.models.costs import Pricing
-from archscout.runs.folder import Run
 from archscout.runs.front import origin_of
 from archscout.runs.modalities import modality_of, search_space
 from archscout.runs.opening import with_its_function
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import CorpusSettings, make_settings
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, is_published, read_architecture

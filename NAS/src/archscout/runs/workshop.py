@@ -23,8 +23,8 @@ from archscout.models.ngrams import NgramModel
 from archscout.models.parts import Parts
 from archscout.runs.candidates import Candidate, Scores
 from archscout.runs.costs import Costs
-from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs
+from archscout.runs.record.folder import Run
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.settings import NetworkSettings
 from archscout.training.metrics import accuracy, macro_f1

@@ -7,7 +7,7 @@ from typing import Any
 from archscout.console import console
 from archscout.errors import UserError, describe_failure
 from archscout.files import write_json, write_text
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 
 _FILE = "report.html"
 

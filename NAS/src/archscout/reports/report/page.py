@@ -14,11 +14,11 @@ from archscout.reports.drawing import svg
 from archscout.reports.report import plots
 from archscout.reports.report.confusion import confusion_of
 from archscout.reports.report.preferences import preferences_of
-from archscout.runs.decisions import load_decisions
-from archscout.runs.folder import Run, resume_command
-from archscout.runs.mistakes import load_mistakes
-from archscout.runs.quantities import format_duration
+from archscout.runs.record.decisions import load_decisions
+from archscout.runs.record.folder import Run, resume_command
+from archscout.runs.record.mistakes import load_mistakes
 from archscout.runs.settings import STAGES
+from archscout.runs.settings.quantities import format_duration
 from archscout.spaces.architectures import from_notation
 from archscout.spaces.own import space_option
 from general_controller.decisions import ArchitectureError

@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 
 from archscout.reports.wording import SCORES
 from archscout.runs.front import front_of
-from archscout.runs.journal import Entry
+from archscout.runs.record.journal import Entry
 from archscout.runs.settings import Settings
 
 _BLUE, _ORANGE, _GREEN, _GREY, _INK = "#2563c9", "#d9730d", "#18835a", "#98a2b0", "#4a5565"

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, cast
 from archscout.console import load_keras_quietly
 from archscout.data.datasets import SearchData
 from archscout.data.images.image_set import ImageSet, prepare_images
-from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs, Modality
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import Settings
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.settings import IMAGE_SPACES, NetworkSettings

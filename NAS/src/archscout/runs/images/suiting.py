@@ -14,8 +14,8 @@ from archscout.data.images.image_set import ImageSet
 from archscout.evaluators.image_baseline import mirroring_is_safe
 from archscout.runs.budget import ROUNDS_IN_THE_SEARCH, search_seconds, stand_alone_rounds
 from archscout.runs.images.sizes import Sizing, speed_up
-from archscout.runs.quantities import format_duration
 from archscout.runs.settings import PATIENCE_SECONDS, Settings, make_settings
+from archscout.runs.settings.quantities import format_duration
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, references
 from archscout.spaces.images import image_space

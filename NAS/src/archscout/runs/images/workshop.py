@@ -15,9 +15,9 @@ from archscout.models.parts import ImageParts, image_model_bytes
 from archscout.networks.backend import on_accelerator
 from archscout.networks.program import Program
 from archscout.runs.candidates import Candidate
-from archscout.runs.folder import Run
 from archscout.runs.images.sizes import WIDTHS, Sizing, seconds_per_image
 from archscout.runs.modality import Inputs
+from archscout.runs.record.folder import Run
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import references

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from archscout.console import load_keras_quietly
 from archscout.errors import UserError
-from archscout.runs.folder import Run
 from archscout.runs.images.modality import Images
 from archscout.runs.modality import Inputs, Modality
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import Settings
 from archscout.runs.text.modality import Texts
 from archscout.spaces.architecture import Architecture

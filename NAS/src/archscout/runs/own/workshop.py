@@ -11,10 +11,10 @@ from archscout.models.ngrams import NgramModel
 from archscout.models.parts import image_folder_bytes
 from archscout.networks.own.network import Network
 from archscout.runs.candidates import Candidate
-from archscout.runs.folder import Run
 from archscout.runs.images.workshop import WorkshopForImages
 from archscout.runs.modality import Inputs
 from archscout.runs.own.sizes import exporting_seconds, network_bytes, seconds_per_example, text_bytes, tracing_seconds
+from archscout.runs.record.folder import Run
 from archscout.runs.text.workshop import WorkshopForTexts
 from archscout.runs.workshop import Workshop
 from archscout.spaces.own.space import OwnSpace

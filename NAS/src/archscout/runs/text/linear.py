@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from archscout.data.text.corpus import Corpus
 from archscout.models.ngram_fit import fit_ngrams, tune_ngrams
 from archscout.models.ngrams import NgramModel
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 
 
 class NgramPath:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, cast
 from archscout.data.datasets import SearchData
 from archscout.data.fingerprint import fingerprint
 from archscout.data.text.corpus import Corpus, fetch_vectors, prepare_corpus
-from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs, Modality
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import Settings
 from archscout.runs.text.suiting import suit, typical_length
 from archscout.spaces.architecture import Architecture

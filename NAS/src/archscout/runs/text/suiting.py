@@ -7,8 +7,8 @@ import numpy as np
 
 from archscout.data.text.corpus import Corpus
 from archscout.runs.budget import ROUNDS_IN_THE_SEARCH, search_seconds, stand_alone_rounds
-from archscout.runs.presets import PUBLISHED_POINT
 from archscout.runs.settings import PATIENCE_SECONDS, Settings, make_settings
+from archscout.runs.settings.presets import PUBLISHED_POINT
 from archscout.runs.text.sizes import fitting_sizes
 from archscout.training.recipe import GridPoint
 

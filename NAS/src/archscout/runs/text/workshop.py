@@ -13,8 +13,8 @@ from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel
 from archscout.models.parts import TextParts
 from archscout.runs.candidates import Candidate
-from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs
+from archscout.runs.record.folder import Run
 from archscout.runs.text.linear import NgramPath
 from archscout.runs.text.sizes import NetworkSize, estimated_bytes
 from archscout.runs.text.suiting import tokens_per_second

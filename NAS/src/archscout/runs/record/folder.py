@@ -15,12 +15,12 @@ import yaml
 from archscout.data.paths import expanded, is_file
 from archscout.errors import DamagedError, UserError, describe_failure, reading
 from archscout.files import replacing, write_json, write_text
-from archscout.runs.claims import SETTINGS_FILE, assisting, check_unused, locked, never_began, new_folder
-from archscout.runs.journal import Entry, Journal
-from archscout.runs.journal_index import JournalIndex
+from archscout.runs.record.claims import SETTINGS_FILE, assisting, check_unused, locked, never_began, new_folder
+from archscout.runs.record.journal import Entry, Journal
+from archscout.runs.record.journal_index import JournalIndex
+from archscout.runs.record.stored import FORMAT_VERSION, check_version, load_arrays, load_facts, save_arrays, save_facts
 from archscout.runs.settings import Settings, Stage, make_settings
-from archscout.runs.settings_file import read_settings_file
-from archscout.runs.stored import FORMAT_VERSION, check_version, load_arrays, load_facts, save_arrays, save_facts
+from archscout.runs.settings.file import read_settings_file
 from archscout.spaces.own import space_option
 
 BUDGETS = "trials", "rounds", "time"  # the settings that an extension replaces

@@ -17,9 +17,9 @@ from pydantic import (
 from archscout.data.datasets import NO_TEST, ImageRequest, Kind, Source
 from archscout.data.readers import Columns
 from archscout.errors import UserError
-from archscout.runs.presets import preset_for
-from archscout.runs.quantities import parse_count, parse_duration, parse_latency, parse_size
-from archscout.runs.setting_sections import (
+from archscout.runs.settings.presets import preset_for
+from archscout.runs.settings.quantities import parse_count, parse_duration, parse_latency, parse_size
+from archscout.runs.settings.sections import (
     CorpusSettings,
     CostSettings,
     GridSettings,

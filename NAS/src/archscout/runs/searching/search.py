@@ -13,15 +13,15 @@ from archscout.errors import SearchError, UserError
 from archscout.models.costs import Cost
 from archscout.runs.budget import search_deadline, stand_alone_trials
 from archscout.runs.costs import Costs
-from archscout.runs.decisions import save_decisions
-from archscout.runs.folder import Run
 from archscout.runs.front import drop_points_left_behind, keep_point
-from archscout.runs.journal import Entry
-from archscout.runs.planner import MOST_FAILURES_IN_A_ROW, Standing
-from archscout.runs.rounds import Outcome, Round
+from archscout.runs.record.decisions import save_decisions
+from archscout.runs.record.folder import Run
+from archscout.runs.record.journal import Entry
+from archscout.runs.searching.planner import MOST_FAILURES_IN_A_ROW, Standing
+from archscout.runs.searching.rounds import Outcome, Round
+from archscout.runs.searching.shared_rounds import SharedPlanner
+from archscout.runs.searching.stand_alone_rounds import StandAlonePlanner
 from archscout.runs.settings import Settings
-from archscout.runs.shared_rounds import SharedPlanner
-from archscout.runs.stand_alone_rounds import StandAlonePlanner
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import from_genes, write_architecture
 from archscout.spaces.space import Space

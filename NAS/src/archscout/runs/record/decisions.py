@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 from general_controller.decisions import Decision, DecisionSpace
 
 _NAME = "decisions"

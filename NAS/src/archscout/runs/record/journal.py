@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from archscout.errors import DamagedError
-from archscout.runs.journal_shapes import check_shape
+from archscout.runs.record.journal_shapes import check_shape
 
 Entry = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from archscout.runs.journal import Entry, Journal
+from archscout.runs.record.journal import Entry, Journal
 
 # There is no end to these lines, so they are read from the disk each time, and never kept in memory.
 _COUNTLESS_EVENTS = "round", "training"

@@ -12,8 +12,8 @@ from archscout.models.folder import TOKENISER_FILE, Description
 from archscout.models.joint import Mixture
 from archscout.models.ngrams import NgramModel
 from archscout.models.parts import ImageParts, Parts, TextParts
-from archscout.runs.folder import Run
-from archscout.runs.stored import load_arrays, save_arrays
+from archscout.runs.record.folder import Run
+from archscout.runs.record.stored import load_arrays, save_arrays
 from archscout.spaces.own import is_own
 from archscout.spaces.trained import network_from_stored
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from archscout.runs.costs import Costs
-from archscout.runs.folder import Run
-from archscout.runs.rounds import Outcome, Round
+from archscout.runs.record.folder import Run
+from archscout.runs.searching.rounds import Outcome, Round
 from general_controller.decisions import Genes
 from general_controller.strategies import Strategy
 

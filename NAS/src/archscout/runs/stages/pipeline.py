@@ -11,17 +11,17 @@ from typing import Any
 from archscout.errors import UserError
 from archscout.runs.budget import Budget
 from archscout.runs.candidates import Candidate, Origin, Trained, first_architectures, random_architectures
-from archscout.runs.evidence import against_random, with_controls
-from archscout.runs.folder import resume_command
 from archscout.runs.front import front_of, keep_point
-from archscout.runs.limits import Limits
 from archscout.runs.modalities import search_space
-from archscout.runs.refit import refit
-from archscout.runs.schedule import Schedule
-from archscout.runs.selection import Selection
+from archscout.runs.record.folder import resume_command
 from archscout.runs.settings import Stage
-from archscout.runs.testing import score_on_test
-from archscout.runs.trainers import ThisProcess, Trainers
+from archscout.runs.stages.evidence import against_random, with_controls
+from archscout.runs.stages.limits import Limits
+from archscout.runs.stages.refit import refit
+from archscout.runs.stages.schedule import Schedule
+from archscout.runs.stages.selection import Selection
+from archscout.runs.stages.testing import score_on_test
+from archscout.runs.stages.trainers import ThisProcess, Trainers
 from archscout.runs.workshop import Workshop
 from archscout.spaces.architecture import Architecture
 from archscout.spaces.architectures import is_published, write_architecture

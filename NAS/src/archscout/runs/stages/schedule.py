@@ -8,7 +8,7 @@ from archscout.evaluators.baseline import Baseline
 from archscout.runs.budget import Budget, TrainingPlan, plan_training
 from archscout.runs.candidates import Candidate
 from archscout.runs.settings import Stage
-from archscout.runs.trainers import Trainers
+from archscout.runs.stages.trainers import Trainers
 from archscout.runs.workshop import Workshop
 
 _GRID_SHARE = 0.45  # of the time for selection, at most

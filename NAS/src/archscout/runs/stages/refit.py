@@ -12,8 +12,8 @@ from archscout.files import scratch_beside
 from archscout.models.delivery import Delivered, deliver
 from archscout.models.joint import Mixture, fit_mixture
 from archscout.runs.candidates import Candidate, Trained
-from archscout.runs.final_weights import install_model
-from archscout.runs.limits import Limits
+from archscout.runs.record.final_weights import install_model
+from archscout.runs.stages.limits import Limits
 from archscout.runs.text.linear import NgramPath
 from archscout.runs.workshop import Workshop
 from archscout.spaces.trained import network_from_stored

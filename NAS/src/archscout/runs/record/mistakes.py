@@ -10,7 +10,7 @@ from PIL import Image
 
 from archscout.data.examples import Examples, Item
 from archscout.models.evaluation import class_scores
-from archscout.runs.folder import Run
+from archscout.runs.record.folder import Run
 
 _NAME = "mistakes"
 _MOST_QUOTED = 12

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from archscout.errors import UserError
-from archscout.runs.folder import BUDGETS, Run, resume_command
+from archscout.runs.record.folder import BUDGETS, Run, resume_command
 
 
 def extension_for(run: Run, trials: int | None, rounds: int | None, time: str | None) -> dict[str, Any] | None:

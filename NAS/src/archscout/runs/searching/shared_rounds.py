@@ -11,8 +11,8 @@ import numpy as np
 
 from archscout.errors import cause_of, fails_alone
 from archscout.runs.front import front_of
-from archscout.runs.planner import Planner
-from archscout.runs.rounds import Outcome, Progress, Round
+from archscout.runs.searching.planner import Planner
+from archscout.runs.searching.rounds import Outcome, Progress, Round
 from archscout.runs.workshop import Workshop
 from archscout.training.steps import StepResult
 from general_controller.decisions import Genes

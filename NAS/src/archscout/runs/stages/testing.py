@@ -12,9 +12,9 @@ from archscout.data.datasets import SearchData, load_test
 from archscout.data.examples import Examples
 from archscout.evaluators.baseline import Baseline
 from archscout.models.classifier import Classifier
-from archscout.runs.changes import check_data
-from archscout.runs.folder import Run
-from archscout.runs.mistakes import save_mistakes
+from archscout.runs.record.changes import check_data
+from archscout.runs.record.folder import Run
+from archscout.runs.record.mistakes import save_mistakes
 from archscout.training.metrics import accuracy, macro_f1
 
 _TIMED_SIZE = 50_000

@@ -5,10 +5,10 @@ from typing import Any
 
 from archscout.data.datasets import content_digests
 from archscout.errors import UserError
-from archscout.runs.folder import Run
 from archscout.runs.modality import Inputs
+from archscout.runs.record.folder import Run
 from archscout.runs.settings import make_settings
-from archscout.runs.settings_file import read_settings_file
+from archscout.runs.settings.file import read_settings_file
 from archscout.spaces.own import is_own
 
 # Files may move. It is their contents that are compared.

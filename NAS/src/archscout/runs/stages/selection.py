@@ -12,8 +12,8 @@ from statistics import median
 
 from archscout.errors import SearchError
 from archscout.runs.candidates import Candidate, Trained, load_trained
-from archscout.runs.limits import Limits
-from archscout.runs.trainers import Result, Task, ThisProcess, Trainers, merit_of
+from archscout.runs.stages.limits import Limits
+from archscout.runs.stages.trainers import Result, Task, ThisProcess, Trainers, merit_of
 from archscout.runs.workshop import Workshop
 from archscout.training.recipe import GridPoint
 

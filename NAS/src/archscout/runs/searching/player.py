@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from archscout.runs.rounds import Outcome, Progress, Round
-from archscout.runs.shared_rounds import SharedPlayer
-from archscout.runs.stand_alone_rounds import StandAlonePlayer
+from archscout.runs.searching.rounds import Outcome, Progress, Round
+from archscout.runs.searching.shared_rounds import SharedPlayer
+from archscout.runs.searching.stand_alone_rounds import StandAlonePlayer
 from archscout.runs.workshop import Workshop
 
 

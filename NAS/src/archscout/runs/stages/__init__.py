@@ -1,0 +1,1 @@
+"""The stages after the search: shortlist, grid, refit and test."""
