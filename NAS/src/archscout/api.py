@@ -4,35 +4,23 @@ import time as clock
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from archscout.console import choose_backend, console, load_keras_quietly
-from archscout.data.datasets import store_in_memory_data
-from archscout.data.paths import expanded
 from archscout.errors import UserError
 from archscout.experiment.launch import choose_port, needs_nni, run_under_nni
 from archscout.reports.report import leave_report, with_report
 from archscout.runs.interrupts import safe_to_abandon
 from archscout.runs.modality import Inputs
 from archscout.runs.opening import load_inputs, open_run, with_its_function
+from archscout.runs.options import given, settings_from
 from archscout.runs.record.changes import check_settings
 from archscout.runs.record.extension import extended, extension_for, how_to_extend
 from archscout.runs.record.folder import Run, resume_command
-from archscout.runs.settings import Settings, make_settings
-from archscout.runs.settings.file import read_settings_file
+from archscout.runs.settings import Settings
 from archscout.spaces.architectures import listed_architectures
-from archscout.spaces.own import function_needed, is_own
 from archscout.spaces.own.function import SpaceOrFunction, space_name
-
-_SETTING_OF_OPTION = {
-    "layers": "network.layers",
-    "width": "network.width",
-    "form": "network.form",
-    "size": "images.size",
-    "cost_weight": "cost.weight",
-}
 
 
 def search(
@@ -50,7 +38,7 @@ def search(
     `options` are those of the command, such as `time="10m"`, `max_size="5MB"` or `out="run"`. They override
     `settings`, which overrides the `config` file. docs/settings.md lists the settings. `space` may be a function.
     """
-    chosen, out = _settings(config, settings, {"data": data, **options}, nni)
+    chosen, out = settings_from(config, settings, {"data": data, **options}, nni)
     if nni and chosen.architectures:
         raise UserError("Given architectures are trained without a search, and so without NNI. Leave out --nni.")
     return _begin(chosen, out, _port_for(chosen, nni, port))
@@ -71,7 +59,7 @@ def train(
     """
     if isinstance(arch, str):
         arch = listed_architectures(arch)
-    chosen, out = _settings(config, settings, {"data": data, "architectures": arch, **options})
+    chosen, out = settings_from(config, settings, {"data": data, "architectures": arch, **options})
     if not chosen.architectures:
         raise UserError("Name what to train with --arch: a built-in name, a run folder, a file, or several.")
     return _begin(chosen, out, _port_for(chosen), tune=grid)
@@ -95,13 +83,13 @@ def resume(
     run again. A run over a function of your own needs that function again, as `space`.
     """
     started = clock.time()
-    stored = Run.named(run, {"until": until or "test", **_given({"workers": workers})})
+    stored = Run.named(run, {"until": until or "test", **given({"workers": workers})})
     with stored.locked():
         check_settings(stored)
         if not (extension := extension_for(stored, trials, rounds, time)):
             if not stored.stages_left():
                 return _result_again(stored, started)
-            stored = replace(stored, changes={**stored.changes, **_given({"time": time})})
+            stored = replace(stored, changes={**stored.changes, **given({"time": time})})
         choose_backend(stored.settings.backend)
         port = _port_for(stored.settings, nni, port)
         stored = with_its_function(stored, space_name(space, for_other_processes=bool(port)) if space else None)
@@ -114,33 +102,6 @@ def resume(
                 return _in_process(stored, inputs, started)
             del inputs  # Each worker loads its own.
             return run_under_nni(stored, started, port)
-
-
-def _settings(
-    config: str | Path | None, settings: Mapping[str, Any] | None, options: Mapping[str, Any], nni: bool = False
-) -> tuple[Settings, Path | None]:
-    """The run folder may be named among the settings, but is not one: a stored run can be moved and repeated."""
-    named = {_SETTING_OF_OPTION.get(name, name): value for name, value in _given(options).items()}
-    if "space" in named:
-        named["space"] = space_name(named["space"], for_other_processes=nni)
-    if options.get("width") is not None:  # It is the delivered model's too, whatever a preset or a file says.
-        named["grid.width"] = options["width"]
-    for split in named.keys() & {"data", "valid", "test"}:
-        value = named[split]
-        named[split] = fspath(value) if isinstance(value, str | PathLike) else store_in_memory_data(value)
-    layers = [read_settings_file(Path(config)) if config else {}, dict(settings or {}), named]
-    if config and not any("space" in layer for layer in layers[1:]):
-        _refuse_a_stored_function(expanded(config), str(layers[0].get("space", "")))
-    if "grid.width" in named and isinstance(stored := layers[0].get("retrain"), dict):
-        stored.pop("equal_cost", None)
-    outs = [out for layer in layers if (out := layer.pop("out", None))]
-    return make_settings(*layers), expanded(str(outs[-1])) if outs else None
-
-
-def _refuse_a_stored_function(config: Path, space: str) -> None:
-    """A settings file that the user wrote may name a function, but a run's may have come from anywhere."""
-    if is_own(space) and Run(config.parent).exists():
-        raise function_needed(config, space)
 
 
 def _port_for(settings: Settings, nni: bool = False, port: int | None = None) -> int | None:
@@ -191,7 +152,3 @@ def _leaving_word(run: Run, alone: bool) -> Iterator[None]:
                 run.record_failure(error)
             leave_report(run)
             raise
-
-
-def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if value is not None}

@@ -26,12 +26,12 @@ def prepare(
         How many trainings should fit in --time, one after another (16). NNI's own limits end the experiment.
     """
     # Imported late, as every command loads this module.
-    from archscout.api import _settings
     from archscout.experiment.other_tuners import SEARCH_SPACE, prepare_run
+    from archscout.runs.options import settings_from
 
     keywords = as_keywords(options)
     config, assigned = keywords.pop("config"), keywords.pop("settings")
-    run = prepare_run(*_settings(config, assigned, {"data": data, "trials": trials, **keywords}))
+    run = prepare_run(*settings_from(config, assigned, {"data": data, "trials": trials, **keywords}))
     own_space = space_option(run.settings.space)
     lines = {
         "searchSpaceFile": str(run.path / SEARCH_SPACE),

@@ -13,6 +13,7 @@ from archscout.models.delivery import Delivered, deliver
 from archscout.models.joint import Mixture, fit_mixture
 from archscout.runs.candidates import Candidate, Trained
 from archscout.runs.record.final_weights import install_model
+from archscout.runs.record.folder import Run
 from archscout.runs.stages.limits import Limits
 from archscout.runs.text.linear import NgramPath
 from archscout.runs.workshop import Workshop
@@ -77,54 +78,60 @@ def _train_members(
     shop: Workshop, members: list[Trained], repeat: int, seeds: list[int], deadline: float
 ) -> tuple[list[Trained], list[Network]]:
     """The members that could be trained, and their networks. The first run can do without any but the best."""
-    settings, passes = shop.settings, shop.settings.retrain.passes
-    examples = shop.prepared.refit if settings.retrain.refit else shop.prepared.train
-
-    def refitted(index: int, candidate: Candidate) -> tuple[Network, float]:
-        # Kept until the stage ends, so that a failed delivery does not cost the training.
-        checkpoint, seed = f"refitted-{repeat}-{index}", seeds[index]
-        kept = shop.run.load_checkpoint(checkpoint)
-        if not kept or kept[0].get("candidate") != candidate.as_json():
-            costs = [shop.training_seconds(later.candidate, examples, passes) for later in members[index:]]
-            seconds = (deadline - time.time() - shop.compiling_seconds(candidate)) * costs[0] / sum(costs)
-            training = shop.start(candidate, examples, passes, seed, seconds)
-            shop.advance(training, candidate)
-            about_network, arrays = training.network().stored()
-            facts: dict[str, Any] = {
-                "candidate": candidate.as_json(),
-                "passes": training.passes,
-                "network": about_network,
-            }
-            line = {"run": repeat + 1, "seed": seed, "passes": training.passes, "seconds": training.seconds}
-            kept = facts | {"line": line}, arrays
-            shop.run.save_checkpoint(checkpoint, *kept)
-        facts, arrays = kept
-        if "line" in facts:
-            shop.run.add_once("refitted", name=candidate.name, **facts["line"])
-        with shop.run.restoring(checkpoint):
-            return network_from_stored(facts["network"], arrays), facts["passes"]
-
-    trained, networks, done = [], [], []
+    trained, networks, passes = [], [], []
     for index, member in enumerate(members):
         try:
-            network, its_passes = (
-                (member.network, member.passes) if member.network and not repeat else refitted(index, member.candidate)
-            )
+            if member.network and not repeat:
+                network, its_passes = member.network, member.passes
+            else:
+                waiting = [later.candidate for later in members[index:]]
+                network, its_passes = _refitted(shop, waiting, repeat, index, seeds[index], deadline)
         except Exception as error:
-            if not index or repeat or settings.architectures or not fails_alone(error):
+            if not index or repeat or shop.settings.architectures or not fails_alone(error):
                 raise
-            shop.run.note(
-                f"The model does without {member.candidate.name}, whose last training failed. {cause_of(error)}"
-            )
+            name = member.candidate.name
+            shop.run.note(f"The model does without {name}, whose last training failed. {cause_of(error)}")
             continue
         trained.append(member)
         networks.append(network)
-        done.append(its_passes)
-    if min(done) < _SHORT_SHARE * passes and not repeat:
-        shop.run.note(f"There was time for only {min(done):.2g} of {passes:g} passes over the data. Raise --time.")
-    if (validated := members[0].passes) < _SHORT_SHARE * done[0] and not repeat:
-        shop.run.note(
-            f"The validation figures are from a training of {validated:.2g} passes. "
-            f"The delivered network had {done[0]:.3g}, so they may understate it."
-        )
+        passes.append(its_passes)
+    if not repeat:
+        _note_short_trainings(shop.run, members[0].passes, passes)
     return trained, networks
+
+
+def _refitted(
+    shop: Workshop, waiting: list[Candidate], repeat: int, index: int, seed: int, deadline: float
+) -> tuple[Network, float]:
+    """The network of the first of those `waiting`, trained in its share of the time, and its passes.
+
+    It is kept until the stage ends, so that a failed delivery does not cost the training.
+    """
+    candidate, retrain, checkpoint = waiting[0], shop.settings.retrain, f"refitted-{repeat}-{index}"
+    kept = shop.run.load_checkpoint(checkpoint)
+    if not kept or kept[0].get("candidate") != candidate.as_json():
+        examples = shop.prepared.refit if retrain.refit else shop.prepared.train
+        costs = [shop.training_seconds(each, examples, retrain.passes) for each in waiting]
+        seconds = (deadline - time.time() - shop.compiling_seconds(candidate)) * costs[0] / sum(costs)
+        training = shop.start(candidate, examples, retrain.passes, seed, seconds)
+        shop.advance(training, candidate)
+        network, arrays = training.network().stored()
+        line = {"run": repeat + 1, "seed": seed, "passes": training.passes, "seconds": training.seconds}
+        kept = {"candidate": candidate.as_json(), "passes": training.passes, "network": network, "line": line}, arrays
+        shop.run.save_checkpoint(checkpoint, *kept)
+    facts, arrays = kept
+    if "line" in facts:
+        shop.run.add_once("refitted", name=candidate.name, **facts["line"])
+    with shop.run.restoring(checkpoint):
+        return network_from_stored(facts["network"], arrays), facts["passes"]
+
+
+def _note_short_trainings(run: Run, validated: float, delivered: list[float]) -> None:
+    """From the passes that the best member had in selection, and those of each delivered one."""
+    if min(delivered) < _SHORT_SHARE * (wanted := run.settings.retrain.passes):
+        run.note(f"There was time for only {min(delivered):.2g} of {wanted:g} passes over the data. Raise --time.")
+    if validated < _SHORT_SHARE * delivered[0]:
+        run.note(
+            f"The validation figures are from a training of {validated:.2g} passes. "
+            f"The delivered network had {delivered[0]:.3g}, so they may understate it."
+        )

@@ -1,6 +1,6 @@
 """The last stage, and the only one that reads the test split: the delivered models and the baseline, scored once."""
 
-import time
+from functools import partial
 from statistics import fmean, stdev
 from typing import Any
 
@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 
 from archscout.data.datasets import SearchData, load_test
 from archscout.data.examples import Examples
-from archscout.evaluators.baseline import Baseline
+from archscout.evaluators.baseline import Baseline, seconds_per_size
 from archscout.models.classifier import Classifier
 from archscout.runs.record.changes import check_data
 from archscout.runs.record.folder import Run
@@ -40,7 +40,8 @@ def score_on_test(run: Run, data: SearchData, baseline: Baseline, seconds: float
     models = [Classifier.load(run.model_path(repeat)) for repeat in range(run.settings.runs)]
     test, least = whole, _ALWAYS_WHOLE[data.kind]
     if whole.size > least:
-        pace = baseline.seconds_per_size + len(models) * _seconds_per_size(models[0], data.validation)
+        ours = seconds_per_size(partial(_predictions, models[0]), data.validation.sample(_TIMED_SIZE))
+        pace = baseline.seconds_per_size + len(models) * ours
         test = whole.sample(int(np.clip(seconds / pace, least, whole.size)))
     if len(test) < len(whole):
         run.note(f"There was time to score only {len(test):,} of {len(whole):,} test examples, drawn at random.")
@@ -87,10 +88,3 @@ def _figures(test: Examples, runs: list[NDArray[Any]]) -> dict[str, Any]:
     accuracies = [accuracy(test.labels, predicted) for predicted in runs]
     means = {"test_accuracy": fmean(accuracies), "test_macro_f1": fmean(macro_f1(test.labels, each) for each in runs)}
     return means | ({"test_accuracy_std": stdev(accuracies), "test_accuracies": accuracies} if len(runs) > 1 else {})
-
-
-def _seconds_per_size(model: Classifier, examples: Examples) -> float:
-    sample = examples.sample(_TIMED_SIZE)
-    items, began = sample.items(), time.monotonic()
-    model.outputs(items)
-    return (time.monotonic() - began) / max(sample.size, 1)
