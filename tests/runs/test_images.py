@@ -11,11 +11,11 @@ import yaml
 from PIL import Image
 
 import archscout
-from archscout import api
 from archscout.errors import UserError
 from archscout.runs.candidates import Candidate
 from archscout.runs.modalities import open_workshop, search_space
 from archscout.runs.opening import open_run
+from archscout.runs.options import settings_from
 from archscout.runs.record.folder import Run
 from archscout.runs.settings import make_settings
 from archscout.runs.stages import refit
@@ -112,7 +112,7 @@ def test_a_given_cell_outlives_more_passes_and_a_failed_delivery_and_passes_its_
 
 
 def test_a_given_width_overrides_a_stored_runs_equal_cost(result):
-    settings, _ = api._settings(Path(result["run"], "settings.yml"), None, {"width": 12})
+    settings, _ = settings_from(Path(result["run"], "settings.yml"), None, {"width": 12})
     assert (settings.grid.width, settings.retrain.equal_cost) == ((12,), False)
 
 
