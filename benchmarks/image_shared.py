@@ -1,5 +1,6 @@
 """Shared-weight search of ENAS's cells on CIFAR-10, against NNI's own ENAS strategy. The sides take turns."""
 
+import math
 import tempfile
 import time
 from collections.abc import Iterator
@@ -19,14 +20,15 @@ from general_controller.strategies import LstmOptions, Strategy, make_strategy
 from image_train import BATCH, L2, RATE, save_batches
 from reference import HERE, compare, peer_python
 
-UNTIMED_STEPS = 4  # by when nearly every kind of operation has run at every size
-COUNTED_DRAWS = 20
+UNTIMED_STEPS, COUNTED_DRAWS = 3, 20
+# The hub's cells concatenate all five blocks, which costs more than our projection. This much width makes up for it.
+WIDENING = 1.2
 
 
 def run(repeats: int, layers: int, width: int, steps: int, rewards: int) -> Iterator[Case]:
     python = peer_python("torch")
     images = prepare_images(load_search_data(Source("cifar10")))
-    network = NetworkSettings(layers=layers, width=width, form="shareable")
+    network = NetworkSettings(layers=layers, width=4 * math.ceil(WIDENING * width / 4), form="shareable")
     recipe = Recipe(batch_size=BATCH, optimizer="momentum", max_rate=RATE, l2=L2, precision="float32")
     started = time.perf_counter()
     bench = ImageBench(images, "micro", network, recipe, Augmentation())
@@ -54,7 +56,7 @@ def run(repeats: int, layers: int, width: int, steps: int, rewards: int) -> Iter
     }
     for part, note in notes.items():
         rates = ([steps / each[part] for each in side] for side in (ours, theirs))
-        yield compare(f"shared {part}, micro {layers} x {width}", *rates, "steps/s", note)
+        yield compare(f"shared {part}, {layers} x {network.width} against {width}", *rates, "steps/s", note)
 
 
 def play_round(weights: SharedWeights, controller: Strategy, steps: int, rewards: int) -> dict[str, float]:
