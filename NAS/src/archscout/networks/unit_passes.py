@@ -16,6 +16,8 @@ _FAST_COLUMNS = 3  # oneDNN's gradient of a depthwise filter is ten times slower
 def forward_pass(unit: Unit, weights: list[Tensor], *inputs: Tensor) -> list[Tensor]:
     """Weights are float32 at any precision, and so is the arithmetic of a normalisation."""
     precision = inputs[0].dtype
+    if isinstance(unit, Conv) and unit.size == unit.stride == (1, 1):
+        return [_pointwise(weights[0], inputs[0])]
     if not isinstance(unit, Norm):
         return [unit.apply([ops.cast(weight, precision) for weight in weights], *inputs)]
     x, moments = ops.cast(inputs[0], "float32"), []
@@ -32,8 +34,6 @@ def backward_pass(unit: Unit, weights: list[Tensor], *tensors: Tensor) -> list[T
     match unit:
         case Norm():
             return _norm_backward(unit, weights, x, upstream)
-        case Conv(size=(1, 1), stride=(1, 1)):
-            return _pointwise_backward(weights[0], x, upstream)
         case Conv(padding="same", dilation=1) if min(x.shape[1:3]) < max(unit.size):
             return _padding_first(unit, weights[0], x, upstream)
         case Depthwise() if unit.size > _FAST_COLUMNS:
@@ -66,19 +66,16 @@ def _norm_backward(unit: Norm, weights: list[Tensor], source: Tensor, upstream: 
     inverse = ops.rsqrt(variance + NORM_EPSILON)
     places = ops.cast(ops.shape(x)[0], "float32") * (x.shape[1] * x.shape[2])
     to_beta = ops.sum(upstream, _PLACES)
-    to_gamma = ops.sum(upstream * (x - mean), _PLACES) * inverse
+    to_gamma = (ops.sum(upstream * x, _PLACES) - mean * to_beta) * inverse  # XLA would write `x - mean` to memory.
     to_x = (gamma * inverse) * (upstream - to_beta / places - (x - mean) * (inverse * to_gamma / places))
     return [to_gamma, to_beta, ops.cast(to_x, source.dtype)]
 
 
-def _pointwise_backward(kernel: Tensor, x: Tensor, upstream: Tensor) -> list[Tensor]:
-    """As two matrix products, which take a third less time than the convolutions."""
-    channels = ops.shape(x)[3]
-    return vector_jacobian_product(
-        lambda kernel, x: ops.reshape(x, (-1, channels)) @ ops.cast(ops.reshape(kernel, (channels, -1)), x.dtype),
-        [kernel, x],
-        ops.reshape(upstream, (-1, ops.shape(upstream)[3])),
-    )
+def _pointwise(kernel: Tensor, x: Tensor) -> Tensor:
+    """As a matrix product, which in both directions takes up to a third less time than the convolution."""
+    inputs, outputs = ops.shape(kernel)[2:]
+    rows = ops.reshape(x, (-1, inputs)) @ ops.cast(ops.reshape(kernel, (inputs, outputs)), x.dtype)
+    return ops.reshape(rows, (-1, *x.shape[1:3], outputs))
 
 
 def _padding_first(unit: Conv, kernel: Tensor, x: Tensor, upstream: Tensor) -> list[Tensor]:
