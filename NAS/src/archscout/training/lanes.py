@@ -8,13 +8,16 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 
-def side_by_side(jobs: Iterable[Callable[[], Result]], lanes: int) -> Iterator[Result]:
-    """Results in order. A job is drawn only after the result `lanes` places before it has been used."""
+def side_by_side(jobs: Iterable[Callable[[], Result]], lanes: int, waiting: int = 0) -> Iterator[Result]:
+    """Results in order. A job is drawn only after the result `lanes + waiting` places before it has been used.
+
+    Jobs that are `waiting` keep a lane busy while a slower job before them holds up the results.
+    """
     running: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(lanes) as pool:
         for job in jobs:
             running.append(pool.submit(job))
-            if len(running) == lanes:
+            if len(running) == lanes + waiting:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

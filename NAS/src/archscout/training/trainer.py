@@ -120,7 +120,8 @@ class StackTrainer:
             pairs = zip(stems, batches, strict=True)
             return [np.asarray(self._logits(weights, stem, batch.segments, wiring, moments)) for stem, batch in pairs]
 
-        return side_by_side((partial(run, self._used(wiring), wiring) for wiring in wirings), self._recipe.lanes)
+        lanes = self._recipe.lanes
+        return side_by_side((partial(run, self._used(wiring), wiring) for wiring in wirings), lanes, waiting=lanes)
 
     def settled_moments(self, wiring: Wiring, samples: Sequence[Batch]) -> Moments:
         """One architecture's statistics over several batches of training data. A trained network keeps these."""
