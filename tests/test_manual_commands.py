@@ -85,6 +85,7 @@ def stopped_at_training(monkeypatch):
 
     fetch_data = opening.fetch_data
     monkeypatch.setattr(api, "_in_process", stop)
+    monkeypatch.setattr(opening, "choose_backend", lambda _: None)  # This process has one already.
     monkeypatch.setattr(
         opening, "fetch_data", lambda source: stop() if source.data in LARGE_SETS else fetch_data(source)
     )

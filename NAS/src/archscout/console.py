@@ -37,7 +37,7 @@ def load_keras_quietly(backend: str | None = None) -> None:
         choose_backend(backend)
     if "keras" in sys.modules:
         return
-    # It makes a million objects that last. Looking for garbage among them, now and at exit, takes seconds.
+    # It makes a million objects that last. Looking for garbage among them, again and again, takes seconds.
     collecting = gc.isenabled()
     gc.disable()
     with Path(os.devnull).open("wb") as nowhere:
@@ -48,6 +48,7 @@ def load_keras_quietly(backend: str | None = None) -> None:
         finally:
             os.dup2(stderr, _STDERR)
             os.close(stderr)
+            gc.freeze()
             atexit.register(gc.freeze)
             if collecting:
                 gc.enable()
