@@ -163,7 +163,7 @@ class Loop:
 
     def _head(self, states: Tensor, row: Tensor, layout: Layout, noise: Noise | None = None) -> Tensor:
         head = self._stack.head
-        return head.apply(unflatten(head, row[0]), states[1:], Context(layout, _noise_at(noise, self.seed_count - 1)))
+        return head.apply(unflatten(head, row[0]), states, Context(layout, _noise_at(noise, self.seed_count - 1)))
 
 
 class _Recording(Context):

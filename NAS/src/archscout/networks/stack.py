@@ -38,7 +38,7 @@ class Stack:
     embedding: keras.layers.Embedding
     stem: list[Block]
     layers: list[Layer]
-    head: Block
+    head: Block  # the loop hands it every state, the stem's too
 
     @classmethod
     def find(cls, graph: Graph) -> "Stack":

@@ -100,7 +100,10 @@ class Dropout(Block):
 
 
 class MultiPathHead(Block):
-    """Mixes the outputs of all layers, averages each text, and gives logits of shape (rows, texts per row, classes)."""
+    """Mixes the outputs of all layers, averages each text, and gives logits of shape (rows, texts per row, classes).
+
+    States that come before the layers' outputs get no share. Cutting those off would copy all the others.
+    """
 
     def __init__(self, classes: int, texts_per_row: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -125,6 +128,8 @@ class MultiPathHead(Block):
     def apply(self, weights: Weights, x: Tensor, context: Context) -> Tensor:
         mix = ops.expand_dims(weights["mix"], 0)
         shares = ops.exp(mix - ops.logsumexp(mix))  # Keras's softmax warns when there is only one layer.
+        if before := x.shape[0] - shares.shape[1]:
+            shares = ops.pad(shares, [(0, 0), (before, 0)])
         mixed = ops.reshape(ops.matmul(shares, ops.reshape(x, (x.shape[0], -1))), ops.shape(x)[1:])
         numbers = ops.reshape(ops.arange(1, self.texts_per_row + 1, dtype="int32"), (1, -1, 1))
         members = ops.cast(ops.equal(numbers, ops.expand_dims(context.layout.segments, 1)), "float32")
