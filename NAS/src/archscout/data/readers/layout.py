@@ -30,8 +30,9 @@ class Layout:
     def data(self, rows: Iterable[Numbered]) -> Iterator[Numbered]:
         """Without titles, empty rows and headers, which come again in files that were joined."""
         header = _bare(self.header) if self.header and self.width > 1 else []  # a lone cell could be a text
-        marker = max(range(self.width), key=lambda column: bool(self.names[column]))
-        longest = len(self.names[marker]) + 10
+        names = self.names
+        marker = max(range(self.width), key=lambda column: bool(names[column]))
+        longest = len(names[marker]) + 10
         empty_lines: list[int] = []
         for line, row in rows:
             if line < self.first_line:
@@ -136,7 +137,7 @@ class _Grid:
             return True  # pandas writes these for columns without names
         if any(map(is_number, row)) or self._is_example(index):
             return False
-        columns = [(cell, self._below(index, column)) for column, cell in enumerate(row)]
+        columns = list(zip(row, self._below(index), strict=True))
         unlike = [below for cell, below in columns if cell and self._stands_out(cell, below)]
         if len(unlike) > 1 and any(below.is_numeric or below.is_dates for below in unlike):
             return True  # even if it reads like an example, as a survey's questions do
@@ -152,15 +153,15 @@ class _Grid:
         cells = [cell.strip() for cell in self.rows[index]]
         if known_names(cells, self.hints) > 1 and all(map(_could_be_name, cells)):
             return False
-        return any(
-            cell in self.hints.labels or cell in self._below(index, column).counts for column, cell in enumerate(cells)
-        )
+        columns = zip(cells, self._below(index), strict=True)
+        return any(cell in self.hints.labels or cell in below.counts for cell, below in columns)
 
-    def _below(self, index: int, column: int) -> Profile:
-        """The rest of the column, but for copies of this row: a header may come again."""
+    def _below(self, index: int) -> Iterator[Profile]:
+        """The rest of each of the row's columns, but for copies of this row: a header may come again."""
         top = self.rows[index]
-        others = (row for row in self.rows[index + 1 :] if row[1:] != top[1:] or _bare(row[:1]) != _bare(top[:1]))
-        return Profile(row[column] for row in others if len(row) > column)
+        others = [row for row in self.rows[index + 1 :] if row[1:] != top[1:] or _bare(row[:1]) != _bare(top[:1])]
+        for column in range(len(top)):
+            yield Profile(row[column] for row in others if len(row) > column)
 
     @staticmethod
     def _blends_in(cell: str, below: Profile) -> bool:
