@@ -175,7 +175,8 @@ class _Chooser:
 
     def _holds_known_labels(self, column: int) -> bool:
         profile = self.profiles[column]
-        return 2 * sum(profile.counts[label] for label in self.hints.labels) > profile.filled
+        known = sum(count for value, count in profile.counts.items() if value in self.hints.labels)
+        return 2 * known > profile.filled
 
     def _like_named(self, key: str | None) -> int | None:
         is_name = key and not key.isdecimal() and self.names.count(fold(key)) == 1
