@@ -79,5 +79,6 @@ def prepare_images(
 
 
 def _share_of_each_class(examples: Examples, share: float, rng: np.random.Generator) -> Examples:
-    classes = (np.flatnonzero(examples.labels == label) for label in np.unique(examples.labels))
+    by_class = np.argsort(examples.labels, kind="stable")
+    classes = np.split(by_class, np.flatnonzero(np.diff(examples.labels[by_class])) + 1)
     return examples.select(np.concatenate([rows[share_of(len(rows), share, rng)] for rows in classes]))
