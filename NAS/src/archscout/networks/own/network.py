@@ -66,6 +66,7 @@ class Network:
     def digest(self) -> str:
         """The same for all choices that make the same calls on the same tensors."""
         digests = {id(self.graph.inputs): ""}
+        numbers = {call: number for number, call in enumerate(self.calls)}
         for tensor, step in self._steps:
             sources = [digests[id(source)] for source in step.inputs]
             if step.selection:
@@ -73,7 +74,7 @@ class Network:
             elif call := self._by_node.get(step.node):
                 # The call's number tells a layer's output used twice from the outputs of two equal layers.
                 output = list(map(id, step.node.outputs)).index(id(tensor))
-                digests[id(tensor)] = fingerprint(call.description, self.calls.index(call), output, sources)
+                digests[id(tensor)] = fingerprint(call.description, numbers[call], output, sources)
         return digests[id(self.graph.output)]
 
     def run(self, x: Tensor, values: Values, training: Callable[[Call], bool] = lambda _: False) -> Pass:
