@@ -9,6 +9,7 @@ import pytest
 import archscout
 from archscout.cli.main import app, main
 from archscout.cli.original import FLAGS, translate
+from archscout.cli.printing import print_result
 from archscout.errors import UserError
 from archscout.runs.record.folder import Run
 from archscout.runs.settings import setting_names
@@ -230,3 +231,17 @@ def test_every_flag_leads_to_a_setting_and_is_in_the_manual():
     assert {flag.setting for flag in FLAGS.values()} <= {*setting_names(), "out", None}
     manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     assert [name for name in FLAGS if f"--{name}" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("metric", "shown", "hidden"), [("accuracy", "0.811", "0.622"), ("macro-f1", "0.622", "0.811")]
+)
+def test_the_printed_front_shows_the_metric_that_chose_it(metric, shown, hidden, capsys):
+    costs = {"parameters": 1, "multiply_adds": 1, "latency_ms": 1.0}
+    point = {"folder": "front/a", "validation_accuracy": 0.811, "validation_macro_f1": 0.622, **costs}
+    result = dict.fromkeys(("model", "validation_accuracy", "report")) | costs
+    result |= {"architecture_id": "a", "architecture": "", "space": "text", "run": "run", "stage": "test"}
+    print_result(result | {"metric": metric, "trained_front": [point] * 2, "notes": [], "seconds": 1}, as_json=False)
+    printed = capsys.readouterr().out
+    assert shown in printed
+    assert hidden not in printed

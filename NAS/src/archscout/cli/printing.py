@@ -69,7 +69,8 @@ def _print_evidence(evidence: dict[str, Any]) -> None:
 def _print_front(result: dict[str, Any]) -> None:
     if len(front := result.get("trained_front") or result["front"]) < 2:
         return
-    score = next(key for key in SCORES if key in front[0])
+    chosen_by = f"validation_{result['metric']}".replace("-", "_")
+    score = next(key for key in (chosen_by, *SCORES) if key in front[0])
     headings = "Accuracy-cost front", SCORES[score], "parameters", "multiply-adds", "estimated ms"
     table = Table(*headings, box=None, pad_edge=False)
     for point in front:

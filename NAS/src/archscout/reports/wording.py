@@ -11,6 +11,7 @@ VERDICTS = {
 }
 SCORES = {
     "validation_accuracy": "validation accuracy",
+    "validation_macro_f1": "validation macro-F1",
     "shared_weight_score": "shared-weight score",
     "stand_alone_score": "stand-alone score",
 }
