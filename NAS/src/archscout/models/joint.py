@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 # The pull towards equal shares and temperature 1 weighs as much as this many validation rows.
 _PRIOR_ROWS = 4.0
@@ -45,7 +46,7 @@ def fit_mixture(
 
     def loss_and_gradient(log_weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         weights = np.exp(log_weights)
-        log_probabilities = _log_softmax((weights @ flat).reshape(stacked.shape[1:]))
+        log_probabilities = log_softmax((weights @ flat).reshape(stacked.shape[1:]), -1)
         errors = np.exp(log_probabilities)
         errors[truth] -= 1
         loss = -rows @ log_probabilities[truth] + pull * (weights.sum() - log_weights.mean())
@@ -60,15 +61,10 @@ def weighted_log_loss(
     logits: NDArray[np.floating], labels: NDArray[np.integer], class_weights: NDArray[np.floating]
 ) -> float:
     """The mean of the rows' losses, each weighted as its class is."""
-    log_probabilities = _log_softmax(np.asarray(logits, np.float64))
+    log_probabilities = log_softmax(np.asarray(logits, np.float64), -1)
     return float(-_row_weights(labels, class_weights) @ log_probabilities[np.arange(len(labels)), labels])
 
 
 def _row_weights(labels: NDArray[np.integer], class_weights: NDArray[np.floating]) -> NDArray[np.float64]:
     weights = np.asarray(class_weights, np.float64)[labels]
     return weights / weights.sum()
-
-
-def _log_softmax(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    shifted = logits - logits.max(-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
