@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Split = Literal["train", "validation", "test"]
 Item = Any  # a text, or an image as a uint8 array (height, width, channels)
 
 
@@ -48,9 +47,9 @@ class Examples:
         kept = np.flatnonzero(chosen) if chosen.dtype == bool else np.sort(chosen)
         return replace(self, rows=self.rows[kept], labels=self.labels[kept], sizes=self.sizes[kept])
 
-    def sample(self, size: int, seed: int = 0) -> "Examples":
-        """A random part of about this size, or all if they are no larger."""
-        return self if self.size <= size else self.select(random_part(self.sizes, size, np.random.default_rng(seed)))
+    def sample(self, size: int) -> "Examples":
+        """A random part of about this size, the same each time, or all if they are no larger."""
+        return self if self.size <= size else self.select(random_part(self.sizes, size, np.random.default_rng(0)))
 
 
 def random_part(sizes: NDArray[np.integer], total: float, rng: np.random.Generator) -> NDArray[np.int64]:
