@@ -129,10 +129,8 @@ class Loop:
             # Looked up out here, because a look-up fused into a branch's arithmetic stops it being vectorised.
             source, operation, skip_count, skips = (_at(part, layer) for part in wiring)
             x, row, own_noise = _at(trace.states, source), _at(weights.operations, layer), _noise_at(noise, layer)
-            join_row, (for_operation, for_join) = (
-                _at(weights.joins, layer),
-                (_at(_at(moments, layer), n) for n in (0, 1)),
-            )
+            join_row = _at(weights.joins, layer)
+            for_operation, for_join = (_at(_at(moments, layer), n) for n in (0, 1))
 
             def operate(block: Block) -> tuple[Tensor, ...]:
                 context = _Recording(layout, own_noise, for_operation)

@@ -103,9 +103,10 @@ class Program:
 
         images = keras.Input(self.source.shape, name="images")
         model = keras.Model(images, self.walk(images, through_layers, dropping=True))
-        for layer in model.layers if weights else []:
-            for weight in layer.weights:
-                weight.assign((weights or {})[f"{layer.name}/{weight.name}"])
+        if weights:
+            for layer in model.layers:
+                for weight in layer.weights:
+                    weight.assign(weights[f"{layer.name}/{weight.name}"])
         return model
 
 

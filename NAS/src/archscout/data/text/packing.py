@@ -194,11 +194,9 @@ def _assemble(
     labels, firsts, window_sizes, of_text = np.zeros((4, shape.rows, shape.texts_per_row), np.int32)
     labels[:] = NO_LABEL
     labels.flat[places[first]] = texts.labels[chosen[first]]
-    firsts.flat[places], window_sizes.flat[places], of_text.flat[places] = (
-        first_places[example],
-        sizes,
-        positions[example],
-    )
+    firsts.flat[places] = first_places[example]
+    window_sizes.flat[places] = sizes
+    of_text.flat[places] = positions[example]
     return Batch(ids, segments, labels, firsts, window_sizes.astype(np.float32), of_text)
 
 

@@ -28,11 +28,9 @@ def render(run: Run) -> str:
     settings, result = run.settings, run.findings()
     rounds = [entry for entry in run.entries("round") if entry["candidates"]]
     trained = list(map(settings.without_unused, run.entries("trained")))
+    decisions = load_decisions(run)
     extended = run.entries("extension")  # Until its own test, the stored mistakes are of the earlier model.
-    decisions, mistakes = (
-        load_decisions(run),
-        load_mistakes(run) if result.get("stage") == "test" or not extended else None,
-    )
+    mistakes = load_mistakes(run) if result.get("stage") == "test" or not extended else None
     genes = [candidate["genes"] for entry in rounds for candidate in entry["candidates"]]
     template = _environment().get_template("report.html")
     page = template.render(
