@@ -142,6 +142,18 @@ def test_a_machine_that_can_do_no_job_stops_the_search_and_fails_no_candidate(tm
         dispatch.trial_ended(1)
 
 
+def test_a_candidate_excuses_one_death_of_the_lead_and_no_more(tmp_path):
+    trial = Trial("first", "FAILED", {"job": 1}, None)
+    manager = SimpleNamespace(trials=list, trial_for=lambda _: trial, last_words=lambda _: "Killed.")
+    dispatch = Dispatch(keyword_run(tmp_path / "run"), mailbox := Mailbox(tmp_path / "ours"), manager, remote=False)
+    dispatch.add(errand := Errand("lead", "stages", {}, {}, pytest.fail))
+    for name in "a", "b", "c", "d", "d", "d":
+        mailbox.post("attempt", name=name)
+        dispatch.trial_ended(errand.number)
+    with pytest.raises(SearchError, match="3 trials in a row failed"):
+        dispatch.trial_ended(errand.number)
+
+
 def test_a_worker_that_exits_in_mid_job_fails_it_even_with_status_0(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "executable", shutil.which("true"))
     monkeypatch.setattr("archscout.experiment.crew._MOURNING_SECONDS", 0)

@@ -33,6 +33,7 @@ class Errand:
     number: int = 0
     offered: bool = False
     causes: list[str] = field(default_factory=list)
+    last_attempt: dict[str, Any] | None = None  # the candidate that was in training when it last failed
 
     @property
     def order(self) -> dict[str, Any]:
@@ -137,7 +138,10 @@ class Dispatch:
 
     def _try_again(self, errand: Errand, cause: str) -> None:
         # A lead that dies of a candidate has got somewhere, as the next one passes that candidate over.
-        errand.causes += [] if self._mailbox.read("attempt") else [cause]
+        # The note of that candidate stays if no lead comes to it again, so it excuses only one death.
+        if (attempt := self._mailbox.read("attempt")) in (None, errand.last_attempt):
+            errand.causes.append(cause)
+        errand.last_attempt = attempt
         if len(errand.causes) >= _MOST_ATTEMPTS:
             raise SearchError(f"{len(errand.causes)} trials in a row failed. The last said: {cause}")
         self.drop(errand)
