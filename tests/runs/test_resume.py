@@ -142,6 +142,14 @@ def test_an_extended_search_equals_a_longer_one_and_voids_the_later_stages(evalu
     assert files_of(run.path) == files_of(longer.path)
 
 
+def test_an_edit_that_comes_with_an_extension_is_in_the_result(tmp_path):
+    searched(run := new_run(tmp_path))
+    edit(run, **{"retrain.joint": 1})
+    check_settings(run)
+    run = extended(run, extension_for(run, 6, None, None))
+    assert ["retrain.joint was 4" in entry["text"] for entry in run.entries("note")] == [True]
+
+
 def test_what_extends_a_search_and_what_only_goes_on(tmp_path):
     searched(run := new_run(tmp_path))
     with_stages_left = Run(tmp_path, {"until": "test"})

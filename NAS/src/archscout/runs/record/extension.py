@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from archscout.errors import UserError
+from archscout.runs.record.changes import check_settings
 from archscout.runs.record.folder import BUDGETS, Run, resume_command
 
 
@@ -32,7 +33,9 @@ def extension_for(run: Run, trials: int | None, rounds: int | None, time: str | 
 
 def extended(run: Run, budgets: dict[str, Any]) -> Run:
     run.journal().add("extension", **budgets)
-    return replace(run)  # It reads its settings anew.
+    run = replace(run)  # It reads its settings anew.
+    check_settings(run)  # The line has voided the notes of any edits.
+    return run
 
 
 def how_to_extend(run: Run) -> str:
