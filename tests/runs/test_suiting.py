@@ -54,6 +54,11 @@ def test_no_table_of_ngrams_joins_a_network_that_is_meant_to_be_small(thrift):
     assert suited().retrain.ngrams and not suited(**thrift).retrain.ngrams
 
 
+@pytest.mark.parametrize(("classes", "wanted"), [(3000, True), (3001, False)])
+def test_the_ngram_path_is_left_out_where_its_memory_would_grow_with_the_square_of_the_classes(classes, wanted):
+    assert suited(replace(corpus_of(), label_names=tuple(map(str, range(classes))))).retrain.ngrams is wanted
+
+
 def test_what_is_given_stays():
     own = {"network.layers": 7, "training.batch_size": 5, "round.steps": 9, "grid.rate": [0.1, 0.2], "grid.l2": 0}
     settings = suited(**own)

@@ -9,6 +9,7 @@ from archscout.runs.settings import PATIENCE_SECONDS, Settings
 from general_controller.strategies import lstm_options
 
 ROUNDS_IN_THE_SEARCH = 5
+UNTIMED_SHORTLIST = 4  # With a time limit, the shortlist is as long as the time allows.
 
 # With less than this left after the search, no model could be trained and delivered.
 _LEAST_SECONDS_AFTER_SEARCH = 15.0

@@ -12,7 +12,7 @@ from archscout.console import console
 from archscout.data.datasets import SearchData
 from archscout.data.images.image_set import ImageSet
 from archscout.evaluators.image_baseline import mirroring_is_safe
-from archscout.runs.budget import ROUNDS_IN_THE_SEARCH, search_seconds, stand_alone_rounds
+from archscout.runs.budget import ROUNDS_IN_THE_SEARCH, UNTIMED_SHORTLIST, search_seconds, stand_alone_rounds
 from archscout.runs.images.sizes import Sizing, speed_up
 from archscout.runs.settings import PATIENCE_SECONDS, Settings, make_settings
 from archscout.runs.settings.quantities import format_duration
@@ -31,7 +31,7 @@ _FIRST_MAP = 32  # pixels on a side, roughly
 _STEPS_IN_A_PASS = 40
 # The passes that balance width against training, at this many images and this much time for each of them.
 _PASSES, _AT_IMAGES, _AT_SECONDS = 14, 50_000, 0.05
-_MOST_PASSES, _UNTIMED_SHORTLIST = 60, 4
+_MOST_PASSES = 60
 _SPARE_PASSES = 1.5  # for a faster machine; on a slower one the time ends the training
 _PASSES_FOR_CUTOUT, _SIDE_FOR_CUTOUT = 30, 16
 _SCORED_IMAGES_PER_SECOND, _FEWEST_VALIDATION_EXAMPLES = 1.0, 1000
@@ -64,7 +64,7 @@ def suit(
         "retrain": {
             "passes": round(passes * (_SPARE_PASSES if given.seconds else 1), 1),
             "equal_cost": width_is_open and _at_equal_cost(given, architectures),
-            **({} if given.seconds else {"shortlist": _UNTIMED_SHORTLIST, "joint": 1}),
+            **({} if given.seconds else {"shortlist": UNTIMED_SHORTLIST, "joint": 1}),
         },
     }
     if given.cost.weight:  # Joined networks would spend what the search has saved.
@@ -124,7 +124,7 @@ def _width_and_passes(sizing: Sizing, given: Sequence[Architecture], count: int,
         share = settings.shares.refit * (1 if given else 1 - settings.shares.search)
         seconds = share * settings.seconds / settings.runs
     else:  # Every training is then a whole one.
-        seconds = PATIENCE_SECONDS / (2 if given else _UNTIMED_SHORTLIST + settings.retrain.random + 1)
+        seconds = PATIENCE_SECONDS / (2 if given else UNTIMED_SHORTLIST + settings.retrain.random + 1)
     seconds /= count * max(len(given), 1)
     effort = _AT_IMAGES / count * seconds * speed_up() / _AT_SECONDS
     passes = float(np.clip(_PASSES * effort ** (1 / 3), 2, _MOST_PASSES))

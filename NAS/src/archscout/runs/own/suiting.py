@@ -12,6 +12,7 @@ from archscout.data.text.corpus import Corpus
 from archscout.data.text.tokeniser import FEWEST_WORDS
 from archscout.models.costs.own import OwnPricing
 from archscout.networks.own.network import Network
+from archscout.runs.budget import UNTIMED_SHORTLIST
 from archscout.runs.images.suiting import batch_size_for, rounds_for, suited_images
 from archscout.runs.modality import Inputs
 from archscout.runs.own.sizes import network_bytes, seconds_per_example, text_bytes
@@ -22,7 +23,7 @@ from archscout.spaces.own import open_space
 from archscout.spaces.own.space import OwnSpace
 
 _RATE, _MOMENTUM_RATE = 0.003, 0.05
-_IMAGE_PASSES, _UNTIMED_SHORTLIST, _UNTIMED_TRAININGS = 30, 4, 12
+_IMAGE_PASSES, _UNTIMED_TRAININGS = 30, 12
 # Every text is padded to one length, so the few longest would make all the others slow.
 _WHOLE_TEXTS, _SHORTEST, _LONGEST = 0.99, 8, 256
 
@@ -38,7 +39,7 @@ def suit(given: Settings, inputs: Inputs, tune: bool, architectures: Sequence[Ar
     passes = round(min(wanted, max(2, (given.seconds or PATIENCE_SECONDS / _UNTIMED_TRAININGS) / one_pass)), 1)
     suited: dict[str, Any] = {
         "training": {"batch_size": batch, "max_rate": _RATE if given.training.optimizer == "adam" else _MOMENTUM_RATE},
-        "retrain": {"passes": passes, "joint": 1, **({} if given.seconds else {"shortlist": _UNTIMED_SHORTLIST})},
+        "retrain": {"passes": passes, "joint": 1, **({} if given.seconds else {"shortlist": UNTIMED_SHORTLIST})},
     }
     if isinstance(prepared, Corpus):
         for_the_data = _for_texts(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from archscout.data.text.corpus import Corpus
-from archscout.runs.budget import ROUNDS_IN_THE_SEARCH, search_seconds, stand_alone_rounds
+from archscout.runs.budget import ROUNDS_IN_THE_SEARCH, UNTIMED_SHORTLIST, search_seconds, stand_alone_rounds
 from archscout.runs.settings import PATIENCE_SECONDS, Settings, make_settings
 from archscout.runs.settings.presets import PUBLISHED_POINT
 from archscout.runs.text.sizes import fitting_sizes
@@ -21,6 +21,7 @@ _FEWEST_TRAINING_STEPS, _STEPS_PER_CLASS, _FEWEST_STEPS_IN_A_PASS = 250, 10, 20
 _TOKENS_TO_TUNE_VECTORS = 1e6
 _VALIDATION_TOKENS_PER_SECOND, _FEWEST_VALIDATION_EXAMPLES = 1000, 500
 _NGRAM_BYTES = 6e6
+_MOST_NGRAM_CLASSES = 3000  # A fit needs a text of each, so its memory grows with their square.
 _TIGHT_LATENCY = 0.001
 # In texts longer than two convolutions can see, a GRU has to carry what they cannot.
 _LONG_TEXT, _LONG_MEMORY = 13, 64
@@ -50,8 +51,7 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
         "training": {"batch_size": batch, "vector_rate": vector_rate_for(corpus, tokens)},
         "retrain": {
             "passes": passes,
-            # Its table would dwarf a network that is held to a count, or rewarded for being small.
-            "ngrams": not (given.architectures or given.count_limits or given.cost.weight),
+            "ngrams": _wants_ngrams(given, corpus),
             "ngram_buckets": int(np.clip(_NGRAM_BYTES / (2 * (len(corpus.label_names) + 1)), 2**12, 2**18)),
         },
     }
@@ -60,7 +60,7 @@ def suit(given: Settings, corpus: Corpus, tune: bool, depth: int | None = None) 
     if given.cost.weight:  # Joined networks would spend what the search has saved.
         suited["retrain"]["joint"] = 1
     if given.seconds is None:
-        suited["retrain"]["shortlist"] = 4
+        suited["retrain"]["shortlist"] = UNTIMED_SHORTLIST
     open_width = not given.preset and not any("width" in own.get(section, {}) for section in ("network", "grid"))
     for_size: dict[str, Any] = {}
     other_widths = open_width
@@ -94,6 +94,12 @@ def suited_corpus(given: Settings, corpus: Corpus) -> dict[str, Any]:
     affordable = _VALIDATION_TOKENS_PER_SECOND * given.seconds / corpus.validation.lengths.sum()
     share = max(affordable, _FEWEST_VALIDATION_EXAMPLES / len(corpus.validation))
     return {"validation_share": round(min(1.0, float(share)), 3)}
+
+
+def _wants_ngrams(given: Settings, corpus: Corpus) -> bool:
+    """Their table would dwarf a network that is held to a count, or rewarded for being small."""
+    network_alone = given.architectures or given.count_limits or given.cost.weight
+    return not network_alone and len(corpus.label_names) <= _MOST_NGRAM_CLASSES
 
 
 def _size(settings: Settings, tokens: int, passes: float, depth: int | None) -> tuple[int, int]:

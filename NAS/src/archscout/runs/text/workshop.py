@@ -107,4 +107,4 @@ class TextWorkshop(WorkshopForTexts):
         """The search's: shared weights train as fast as those of one architecture."""
         train, network = self.prepared.train, self.settings.network
         per_example = self._work(train) / len(train) / tokens_per_second(network.layers, network.width)
-        return [rate * per_example for entry in self.run.entries("round") if (rate := entry["examples_per_second"])]
+        return [rate * per_example for entry in self.run.each_entry("round") if (rate := entry["examples_per_second"])]
