@@ -14,10 +14,13 @@ def side_by_side(jobs: Iterable[Callable[[], Result]], lanes: int, waiting: int 
     Jobs that are `waiting` keep a lane busy while a slower job before them holds up the results.
     """
     running: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(lanes) as pool:
+    pool = ThreadPoolExecutor(lanes)
+    try:
         for job in jobs:
             running.append(pool.submit(job))
             if len(running) == lanes + waiting:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -65,12 +65,13 @@ def compile_kernel(
 
 
 def compile_step(function: Callable[..., Any]) -> Callable[..., Any]:
-    """As `compile_kernel`, for nests of arrays and None, NumPy's too. It compiles once for each set of shapes."""
+    """As `compile_kernel`, for nests of arrays and None, NumPy's too. It compiles once for each form of them."""
     if keras.backend.backend() == "jax":
         return compile_function(function)
     import tensorflow as tf
     from tensorflow.python.eager.context import context
     from tensorflow.python.framework.constant_op import convert_to_eager_tensor
+    from tensorflow.python.util.nest import flatten
 
     @dataclass
     class Compiled:
@@ -83,7 +84,7 @@ def compile_step(function: Callable[..., Any]) -> Callable[..., Any]:
         def flat(*symbols: Any) -> list[Any]:
             given = iter(symbols)
             compiled.results = function(*tf.nest.map_structure(lambda a: a if a is None else next(given), arguments))
-            return [] if compiled.results is None else tf.nest.flatten(compiled.results)
+            return [] if compiled.results is None else flatten(compiled.results)
 
         compiled = Compiled()
         compiled.kernel = compile_kernel(flat, [each.shape for each in tensors], [each.dtype for each in tensors], True)
@@ -91,13 +92,14 @@ def compile_step(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*arguments: Any) -> Any:
         # `tf.constant` would run an operation for each array.
-        leaves = [leaf for leaf in tf.nest.flatten(arguments) if leaf is not None]
-        tensors = [convert_to_eager_tensor(leaf, context()) for leaf in leaves]
-        if (shapes := tuple(each._shape_tuple() for each in tensors)) not in known:
+        leaves = [leaf if leaf is None else convert_to_eager_tensor(leaf, context()) for leaf in flatten(arguments)]
+        tensors = [leaf for leaf in leaves if leaf is not None]
+        form = tuple(leaf if leaf is None else (leaf._shape_tuple(), leaf._datatype_enum()) for leaf in leaves)
+        if form not in known:
             with _TRACING:  # Another lane may be at it.
-                known[shapes] = known.get(shapes) or compile_for(arguments, tensors)
-        results = known[shapes].kernel(*tensors)
-        return tf.nest.pack_sequence_as(known[shapes].results, results) if results else None
+                known[form] = known.get(form) or compile_for(arguments, tensors)
+        results = known[form].kernel(*tensors)
+        return tf.nest.pack_sequence_as(known[form].results, results) if results else None
 
     return call
 
