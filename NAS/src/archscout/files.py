@@ -1,5 +1,6 @@
 """Writing files so that a reader, or a crash, never meets half of one."""
 
+import errno
 import json
 import os
 import shutil
@@ -78,6 +79,13 @@ def filling_folder(folder: Path) -> Iterator[Path]:
         for path in list(draft.iterdir()):
             _sync(path)
             path.rename(folder / path.name)
+
+
+def check_writable(path: Path) -> None:
+    """Raise an `OSError` if the file could not be made, with any folders that it needs."""
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise PermissionError(errno.EACCES, f"{nearest} is not a folder that you can write in")
 
 
 def write_text(path: Path, text: str) -> None:

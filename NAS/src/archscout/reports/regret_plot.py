@@ -1,7 +1,6 @@
 """Mean regret against queries, with a band of one standard error for each strategy."""
 
 import io
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
@@ -12,7 +11,7 @@ import numpy as np
 
 from archscout.data.paths import expanded
 from archscout.errors import UserError
-from archscout.files import replacing
+from archscout.files import check_writable, replacing
 from archscout.runs.comparing import Curve
 from general_controller.strategies import STRATEGIES
 
@@ -22,18 +21,18 @@ if TYPE_CHECKING:
 # Regret spans orders of magnitude and can reach 0, so the axis is logarithmic only above this many points.
 _LINEAR_BELOW = 0.01
 _MARKERS = "osD^vPX"
+_NAME = "regret.png"  # in a folder
 
 
 def plot_place(plot: str | PathLike[str]) -> Path:
     """Checked before the comparison, so that a mistake costs no time."""
     place = expanded(plot)
-    if place.is_dir():
-        return place
-    if place.suffix.lower() not in (".png", ".svg"):
-        raise UserError(f"--plot takes a .png or .svg file, or a folder that exists, but got {place}.")
-    nearest = next(folder for folder in place.absolute().parents if folder.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise UserError(f"Cannot write the plot in {nearest}. Give --plot another place.")
+    try:
+        if not (place.is_dir() or place.suffix.lower() in (".png", ".svg")):
+            raise UserError(f"--plot takes a .png or .svg file, or a folder that exists, but got {place}.")
+        check_writable(place / _NAME if place.is_dir() else place)
+    except OSError as error:
+        raise UserError(f"Cannot write the plot: {error.strerror}. Give --plot another place.") from error
     return place
 
 
@@ -44,7 +43,7 @@ def save_plot(figure: "Figure", place: Path) -> Path:
             figure.savefig(draft)
         return place
     figure.savefig(image := io.BytesIO(), format="png")
-    path, number = place / "regret.png", 1
+    path, number = place / _NAME, 1
     while True:
         with suppress(FileExistsError), path.open("xb") as file:
             file.write(image.getvalue())

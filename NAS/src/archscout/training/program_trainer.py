@@ -25,8 +25,7 @@ class ProgramTrainer(ABC):
 
     def __init__(self, recipe: Recipe, class_weights: Floats | None) -> None:
         self._recipe, self._class_weights = recipe, class_weights
-        halved = recipe.precision == "bfloat16" or (recipe.precision == "auto" and gains_from_bfloat16())
-        self._precision = bfloat16 if halved else np.float32
+        self._precision = bfloat16 if recipe.precision_on(gains_from_bfloat16()) == "bfloat16" else np.float32
         self.start_anew(0)
 
     @abstractmethod

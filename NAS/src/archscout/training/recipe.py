@@ -32,6 +32,12 @@ class Recipe(BaseModel):
             raise ValueError(f"min_rate ({self.min_rate}) is above max_rate ({self.max_rate})")
         return self
 
+    def precision_on(self, gains_from_bfloat16: bool) -> str:
+        """That of the products, on a device of this kind."""
+        if self.precision == "auto":
+            return "bfloat16" if gains_from_bfloat16 else "float32"
+        return self.precision
+
     def rate(self, passes: float) -> float:
         """A cosine from `max_rate` down to `min_rate`, which restarts with a longer period each time."""
         period = self.period

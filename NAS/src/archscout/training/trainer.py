@@ -66,8 +66,7 @@ class StackTrainer:
     ) -> None:
         self._stack, self._recipe, self._loop, self._class_weights = stack, recipe, Loop(stack), class_weights
         self._in_long_calls = on_accelerator() if in_long_calls is None else in_long_calls
-        by_device = "bfloat16" if gains_from_bfloat16() else "float32"
-        self._precision = by_device if recipe.precision == "auto" else recipe.precision
+        self._precision = recipe.precision_on(gains_from_bfloat16())
         self._layout: tuple[Any, ...] | None = None
         self._store: Store
         self.compiled = False

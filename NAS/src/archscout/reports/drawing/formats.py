@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from archscout.data.paths import expanded
 from archscout.errors import UserError
-from archscout.files import replacing
+from archscout.files import check_writable, replacing
 from archscout.reports.drawing.marks import (
     DASHES,
     FONT,
@@ -36,11 +36,9 @@ def drawing_place(file: str | PathLike[str]) -> Path:
             raise UserError(
                 f"{place} exists and is not a drawing by archscout. Remove it, or give --draw another name."
             )
-        nearest = next(folder for folder in place.absolute().parents if folder.exists())
+        check_writable(place)
     except OSError as error:
         raise _unwritable(place, error.strerror) from error
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise _unwritable(place, f"{nearest} is not a folder that you can write in")
     return place
 
 
