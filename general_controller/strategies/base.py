@@ -17,7 +17,7 @@ from general_controller.strategies.variation import Variation
 
 State = dict[str, np.ndarray]
 
-_STATE_VERSION = 2
+_STATE_VERSION = 1
 MOST_AT_ONCE = 256  # Bounds the work of making wishes that keep clear of each other.
 _SPARE_DRAWS = 8
 

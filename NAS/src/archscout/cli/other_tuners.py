@@ -8,7 +8,6 @@ from pathlib import Path
 import yaml
 
 from archscout.cli.options import AsJson, RunOptions, as_keywords
-from archscout.data.paths import expanded
 from archscout.errors import UserError
 from archscout.spaces.own import space_option
 
@@ -60,4 +59,4 @@ def trial(run: Path, /, *, space: str | None = None) -> None:
     from archscout.experiment.other_trial import run_trial
     from archscout.runs.record.folder import Run
 
-    run_trial(Run(expanded(run).absolute()), space)
+    run_trial(Run.named(run), space)
