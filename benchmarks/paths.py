@@ -92,8 +92,8 @@ def walk(shape: Shape, interface: str, passes: float, folder: Path) -> Walk:
 
 
 def fixed_work(shape: Shape, passes: float) -> dict[str, Any]:
-    """With no time limit, nothing shrinks to fit a larger input."""
-    search = {"rounds": 1, "round.steps": 5 if shape.pixels else 100, "round.candidates": 5}
+    """With no time limit, nothing shrinks to fit a larger input. With one candidate, both sizes train the same one."""
+    search = {"rounds": 1, "round.steps": 5 if shape.pixels else 100, "round.candidates": 1}
     retraining = {"retrain.shortlist": 1, "retrain.random": 0, "retrain.joint": 1, "retrain.passes": passes}
     width = 16 if shape.pixels else 32
     sizes = {"network.layers": shape.layers, "network.width": width, "grid.width": width}
