@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-# Test processes fill the cores, where NumPy's own threads would only spin.
+# Test processes fill the cores, where the libraries' own threads would only spin.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 threadpool_limits(1, "blas")
 

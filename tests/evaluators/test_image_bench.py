@@ -11,7 +11,7 @@ from archscout.networks import kernels
 from archscout.spaces.settings import IMAGE_SPACES
 from archscout.training import host_trainer
 from archscout.training.recipe import GridPoint
-from archscout.training.steps import DivergedError
+from archscout.training.steps import DivergedError, RowBatch
 from made_up_images import drawn, shared_and_fixed_logits, small_bench
 
 POINT = GridPoint(rate=0.05, width=8, dropout=1.0, l2=0.0)
@@ -73,6 +73,17 @@ def test_a_batch_too_large_for_memory_goes_through_in_turns(monkeypatch):
     monkeypatch.setattr(host_trainer, "_MOST_ACTIVATIONS", 8 * bench.wire(genes).activations)
     in_turns = list(training(bench, genes, 0.5).advance())
     assert in_turns == list(training(small_bench("nasbench", lanes=2), genes, 0.5).advance())
+
+
+@pytest.mark.parametrize(("room_for", "at_once"), [(1000, 32), (31, 16), (17, 16), (0.5, 1)])
+def test_predictions_go_in_few_sizes_whatever_the_architecture(monkeypatch, room_for, at_once):
+    (genes,) = drawn(bench := small_bench("nasbench"), 1)
+    program, sizes = bench.wire(genes), []
+    monkeypatch.setattr(host_trainer, "_MOST_ACTIVATIONS", room_for * program.activations)
+    monkeypatch.setattr(host_trainer, "predict", lambda _, __, images: (sizes.append(len(images)) or images, {}))
+    images = np.zeros((64, *program.source.shape), np.float32)
+    bench.trainer.logits(program, {}, RowBatch(images.__getitem__, np.zeros(64, np.int32)))
+    assert set(sizes) == {at_once}
 
 
 def test_one_step_moves_the_auxiliary_head_and_the_model_leaves_it_out():

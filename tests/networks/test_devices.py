@@ -1,5 +1,6 @@
 """The device, and TensorFlow on a GPU where there is one."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,9 @@ from archscout.spaces.own.function import Function
 from archscout.spaces.own.space import OwnSpace
 from archscout.spaces.own.trained import TrainedOwnNetwork
 from archscout.tensorflow_process import on_tensorflow
+from archscout.training import host_trainer
 from archscout.training.device_trainer import DeviceTrainer
-from archscout.training.recipe import GridPoint
+from archscout.training.recipe import GridPoint, Recipe
 from made_up_images import drawn, small_bench
 from own_functions import in_plain_keras
 
@@ -98,3 +100,16 @@ def test_tensorflow_trains_on_the_gpu_and_converts_on_the_cpu(gpu):
     list(training.advance())
     assert (training.validation_logits().argmax(-1) == bench.prepared.validation.labels).mean() > 0.9
     assert tf.config.experimental.get_memory_info("GPU:0")["peak"] > bench.prepared.train.pixels.nbytes
+
+
+@pytest.mark.parametrize(
+    ("lanes", "variable", "in_code", "wanted"),
+    [(4, None, 0, [1]), (3, None, 0, []), (4, "2", 0, []), (4, None, 2, [2])],
+)
+def test_operations_keep_to_one_core_where_the_lanes_fill_them(monkeypatch, lanes, variable, in_code, wanted):
+    monkeypatch.setattr(host_trainer, "usable_cores", lambda: 4)
+    monkeypatch.setattr(os, "environ", {"TF_NUM_INTRAOP_THREADS": variable} if variable else {})
+    monkeypatch.setattr(tf.config.threading, "get_intra_op_parallelism_threads", lambda: in_code)
+    monkeypatch.setattr(tf.config.threading, "set_intra_op_parallelism_threads", (asked := []).append)
+    host_trainer.HostTrainer(Recipe(lanes=lanes))
+    assert asked == wanted

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 from keras import ops
 
 from archscout.networks.annotations import Tensor
 from archscout.networks.backend import vector_jacobian_product
 from archscout.networks.symbols import Unit
-from archscout.networks.units import NORM_EPSILON, Conv, Depthwise, LeadingChannels, Norm, Pair, Shift
+from archscout.networks.units import NORM_EPSILON, Conv, Depthwise, LeadingChannels, Norm, Pair, Pool, Shift
 
 _PLACES = 0, 1, 2  # every axis but the channels
 _FAST_COLUMNS = 3  # oneDNN's gradient of a depthwise filter is ten times slower beyond this width
@@ -38,6 +39,8 @@ def backward_pass(unit: Unit, weights: list[Tensor], *tensors: Tensor) -> list[T
             return _padding_first(unit, weights[0], x, upstream)
         case Depthwise() if unit.size > _FAST_COLUMNS:
             return [_filter_in_bands(unit, weights[0], x, upstream), _automatic(unit, weights, inputs, upstream)[1]]
+        case Pool(kind="average", stride=1, padding="same") if unit.size % 2:
+            return [_spread_evenly(unit.size, upstream)]
         # TensorFlow's own gradient of a slice moves one number at a time.
         case Shift():
             return [ops.pad(upstream, [(0, 0), (1, 0), (1, 0), (0, 0)])[:, :-1, :-1]]
@@ -76,6 +79,14 @@ def _pointwise(kernel: Tensor, x: Tensor) -> Tensor:
     inputs, outputs = ops.shape(kernel)[2:]
     rows = ops.reshape(x, (-1, inputs)) @ ops.cast(ops.reshape(kernel, (inputs, outputs)), x.dtype)
     return ops.reshape(rows, (-1, *x.shape[1:3], outputs))
+
+
+def _spread_evenly(size: int, upstream: Tensor) -> Tensor:
+    """An average pool's gradient. oneDNN's takes three times as long unless the channels are a multiple of 16."""
+    rows, columns = (np.convolve(np.ones(side), np.ones(size))[size // 2 :][:side] for side in upstream.shape[1:3])
+    shares = ops.convert_to_tensor(1 / np.outer(rows, columns)[..., None], "float32")
+    window = ops.ones((size, size, ops.shape(upstream)[-1], 1), upstream.dtype)
+    return ops.depthwise_conv(upstream * ops.cast(shares, upstream.dtype), window, 1, "same")
 
 
 def _padding_first(unit: Conv, kernel: Tensor, x: Tensor, upstream: Tensor) -> list[Tensor]:

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from archscout.cores import usable_cores
 from archscout.networks.annotations import Tensor
-from archscout.networks.backend import to_tensor
+from archscout.networks.backend import keep_operations_on_one_core, to_tensor
 from archscout.networks.interpreter import Floats, Lesson, WholeProgram, find_gradients, predict
 from archscout.networks.program import Program
 from archscout.training.lanes import side_by_side
@@ -20,7 +21,7 @@ from archscout.training.steps import RowBatch, StepResult, TrainingStep, clippin
 
 # A lane keeps every activation of its images for the backward pass. Beyond this many, it takes them in turns.
 _MOST_ACTIVATIONS = 250_000_000
-_PREDICTED_AT_ONCE = 64
+_PREDICTED_AT_ONCE = 32
 
 Result = TypeVar("Result")
 
@@ -31,6 +32,8 @@ class HostTrainer(ProgramTrainer):
     def __init__(self, recipe: Recipe, class_weights: Floats | None = None) -> None:
         super().__init__(recipe, class_weights)
         self._thread_pools = ThreadpoolController()
+        if recipe.lanes >= usable_cores():  # Splitting an operation between busy cores only costs the handing over.
+            keep_operations_on_one_core()
 
     def start_anew(self, seed: int, only: Program | None = None) -> None:
         self._weights, self._whole = NamedWeights(self._recipe, seed), WholeProgram(only) if only else None
@@ -48,7 +51,9 @@ class HostTrainer(ProgramTrainer):
         self, program: Program, moments: Mapping[str, Floats], batch: RowBatch, equal_parts: bool = False
     ) -> list[tuple[Floats, dict[str, Tensor]]]:
         weights = self._tensors(program) | {name: to_tensor(moment) for name, moment in moments.items()}
-        size = min(_PREDICTED_AT_ONCE, max(_MOST_ACTIVATIONS // program.activations, 1), batch.examples)
+        # A power of two, because each new size compiles the normalisations again.
+        fitting = 2 ** int(math.log2(max(_MOST_ACTIVATIONS / program.activations, 1)))
+        size = min(_PREDICTED_AT_ONCE, fitting, batch.examples)
         starts = range(0, batch.examples - (size - 1) * equal_parts, size)
         parts = [slice(first, first + size) for first in starts]
         return self._in_lanes(lambda part: predict(program, weights, self._inputs(batch, part)), parts)

@@ -14,6 +14,7 @@ from archscout.networks.backend.counting import Work, counting_work
 from archscout.networks.backend.devices import (
     describe_device,
     gains_from_bfloat16,
+    keep_operations_on_one_core,
     memory_errors,
     on_accelerator,
     to_device,
@@ -33,6 +34,7 @@ __all__ = [
     "describe_device",
     "gains_from_bfloat16",
     "is_being_traced",
+    "keep_operations_on_one_core",
     "memory_errors",
     "on_accelerator",
     "release_compiler_memory",

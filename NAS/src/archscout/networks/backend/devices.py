@@ -1,7 +1,8 @@
 """The device that networks run on: the first GPU that CUDA_VISIBLE_DEVICES leaves, or else the CPU."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -30,6 +31,17 @@ def describe_device() -> str:
     """As in "NVIDIA H100 80GB HBM3 (JAX)" or "CPU (TensorFlow)"."""
     backend = "JAX" if keras.backend.backend() == "jax" else "TensorFlow"
     return f"{gpu.name if (gpu := _gpu()) else 'CPU'} ({backend})"
+
+
+def keep_operations_on_one_core() -> None:
+    """For the whole process, unless TensorFlow has run something already or the user has set its threads."""
+    if keras.backend.backend() == "tensorflow" and "TF_NUM_INTRAOP_THREADS" not in os.environ:
+        import tensorflow as tf
+
+        with suppress(RuntimeError):
+            tf.config.threading.set_intra_op_parallelism_threads(
+                tf.config.threading.get_intra_op_parallelism_threads() or 1
+            )
 
 
 def to_device(array: ArrayLike) -> Any:
