@@ -46,7 +46,7 @@ def make_parser() -> argparse.ArgumentParser:
     shared = benchmark("image-shared", "shared-weight search of image cells, against NNI's ENAS strategy")
     shared.add_argument("--repeats", type=int, default=3, help="rounds that each side plays")
     shared.add_argument("--layers", type=int, default=2, help="cells in each stack")
-    shared.add_argument("--width", type=int, default=20, help="NNI's; ours is a fifth more, for equal work")
+    shared.add_argument("--width", type=int, default=20, help="ours is also timed a fifth wider, for equal work")
     shared.add_argument("--steps", type=int, default=8, help="of training in each round")
     shared.add_argument("--rewards", type=int, default=4, help="candidates scored in each round")
 
