@@ -80,7 +80,8 @@ def timeline_of(*command: object, cache_folder: Path | None = None) -> Timeline:
 
 
 def is_named(name: str, call: str) -> bool:
-    return f".{name}." in f".{call}."
+    """Not if the call is of a function that the named one made: to call a kernel is not to compile it."""
+    return f".{name}." in f".{call}." and f".{name}.<locals>." not in f".{call}."
 
 
 @cache
