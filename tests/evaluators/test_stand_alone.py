@@ -130,7 +130,10 @@ def test_only_the_vectors_of_training_words_move_and_only_in_a_copy(bench):
 
 def test_fixed_vectors_stay_fixed_and_a_class_without_weight_is_not_learnt(wider_bench):
     predicted, labels = keyword_predictions(trained(wider_bench, passes=8))
-    np.testing.assert_array_equal(wider_bench.trainer.state()["vectors/values"], corpus().vectors)
+    trainer = wider_bench.trainer
+    assert not any(name.startswith("vectors") for name in trainer.state())  # They would fill every checkpoint.
+    trainer.restore(trainer.state())
+    np.testing.assert_array_equal(trainer._store.to_numpy().vectors.values, corpus().vectors)
     assert (predicted == labels)[labels < 2].mean() > 0.95
     assert 2 not in predicted
 

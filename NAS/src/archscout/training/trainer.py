@@ -152,12 +152,16 @@ class StackTrainer:
         return named_weights(self._stack, wiring, self._used(wiring), moments.layers)
 
     def state(self) -> dict[str, NDArray[np.float32]]:
+        """Without fixed vectors, which would be most of every checkpoint."""
         tables = self._store.to_numpy()._asdict()
+        if not self._recipe.vector_rate:
+            del tables["vectors"]
         return {f"{name}/{part}": array for name, table in tables.items() for part, array in table._asdict().items()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        tables = (TableState(*(state[f"{name}/{part}"] for part in TableState._fields)) for name in Tables._fields)
-        self._store.assign(Tables(*tables))
+        names = (name for name in Tables._fields if name != "vectors" or self._recipe.vector_rate)
+        tables = {name: TableState(*(state[f"{name}/{part}"] for part in TableState._fields)) for name in names}
+        self._store.assign(self._store.to_numpy()._replace(**tables))
 
     def _used(self, wiring: Wiring) -> Tables:
         return self._take(rows_in_use(self._stack, wiring, np.zeros(1, np.int32), self._alone))
