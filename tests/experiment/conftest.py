@@ -80,11 +80,13 @@ class Lab:
 
     def kill_all(self):
         """As when the power fails: none of them sees another die."""
+        managers = self.processes("--experiment-id")
         while processes := self.processes():
             for stop in psutil.Process.suspend, psutil.Process.kill:
                 for process in processes:
                     with suppress(psutil.NoSuchProcess):
                         stop(process)
+        psutil.wait_procs(managers, timeout=30)  # nnictl takes one that has yet to be reaped for a running experiment.
 
     def wait_until(self, condition, seconds=240):
         give_up_at = time.monotonic() + seconds
