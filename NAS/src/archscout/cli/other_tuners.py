@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 from archscout.cli.options import AsJson, RunOptions, as_keywords
+from archscout.data.paths import expanded
 from archscout.errors import UserError
 from archscout.spaces.own import space_option
 
@@ -57,6 +58,5 @@ def trial(run: Path, /, *, space: str | None = None) -> None:
     if importlib.util.find_spec("nni") is None:
         raise UserError("NNI is not installed, and exists for x86-64 only. Use `archscout search` instead.")
     from archscout.experiment.other_trial import run_trial
-    from archscout.runs.record.folder import Run
 
-    run_trial(Run.named(run), space)
+    run_trial(expanded(run), space)

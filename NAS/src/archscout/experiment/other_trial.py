@@ -1,6 +1,7 @@
 """The process of one trial under any of NNI's own tuners."""
 
 import signal
+from pathlib import Path
 
 import nni
 
@@ -11,9 +12,10 @@ from archscout.runs.opening import with_its_function
 from archscout.runs.record.folder import Run
 
 
-def run_trial(run: Run, space: str | None) -> None:
-    if not (run.path / SEARCH_SPACE).is_file():
-        raise UserError(f"{run.path} is not a run that `archscout prepare` made: it has no {SEARCH_SPACE}.")
+def run_trial(folder: Path, space: str | None) -> None:
+    if not (folder / SEARCH_SPACE).is_file():
+        raise UserError(f"{folder} is not a run that `archscout prepare` made: it has no {SEARCH_SPACE}.")
+    run = Run.named(folder)
     choose_backend(run.settings.backend)
     run = with_its_function(run, space)
     if nni.get_experiment_id() == "STANDALONE":
