@@ -71,7 +71,6 @@ def compile_step(function: Callable[..., Any]) -> Callable[..., Any]:
     import tensorflow as tf
     from tensorflow.python.eager.context import context
     from tensorflow.python.framework.constant_op import convert_to_eager_tensor
-    from tensorflow.python.util.nest import flatten
 
     @dataclass
     class Compiled:
@@ -84,7 +83,7 @@ def compile_step(function: Callable[..., Any]) -> Callable[..., Any]:
         def flat(*symbols: Any) -> list[Any]:
             given = iter(symbols)
             compiled.results = function(*tf.nest.map_structure(lambda a: a if a is None else next(given), arguments))
-            return [] if compiled.results is None else flatten(compiled.results)
+            return [] if compiled.results is None else tf.nest.flatten(compiled.results)
 
         compiled = Compiled()
         compiled.kernel = compile_kernel(flat, [each.shape for each in tensors], [each.dtype for each in tensors], True)
@@ -92,7 +91,8 @@ def compile_step(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*arguments: Any) -> Any:
         # `tf.constant` would run an operation for each array.
-        leaves = [leaf if leaf is None else convert_to_eager_tensor(leaf, context()) for leaf in flatten(arguments)]
+        arrays = tf.nest.flatten(arguments)
+        leaves = [array if array is None else convert_to_eager_tensor(array, context()) for array in arrays]
         tensors = [leaf for leaf in leaves if leaf is not None]
         form = tuple(leaf if leaf is None else (leaf._shape_tuple(), leaf._datatype_enum()) for leaf in leaves)
         if form not in known:
